@@ -1,0 +1,3 @@
+from stationvoice.cli import main
+
+raise SystemExit(main())

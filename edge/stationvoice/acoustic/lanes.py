@@ -1,0 +1,74 @@
+"""A vector of 32 floats for numba kernels.
+
+LLVM keeps it in as many registers as the core needs: two of AVX-512, four of AVX2, eight of NEON. A plain loop
+would store its running sums to memory at every step. These functions can only be called from a kernel.
+
+numba's cache does not notice edits here: touch mixtures.py afterwards.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 32
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_Lanes = type("Lanes", (types.Type,), {})
+_LANES = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(_typing: Any, array: Any, _start: Any) -> Any:
+    """`array.flat[start : start + WIDTH]` of a contiguous float32 array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return _LANES(array, types.intp), build
+
+
+@intrinsic
+def store(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.void(array, types.intp, _LANES), build
+
+
+@intrinsic
+def repeat(_typing: Any, _value: Any) -> Any:
+    """One number in every lane."""
+
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], cgutils.int32_t(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, WIDTH)(None))
+
+    return _LANES(types.float32), build
+
+
+@intrinsic
+def multiply_add(_typing: Any, _a: Any, _b: Any, _c: Any) -> Any:
+    """`a * b + c`."""
+
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        a, b, c = arguments
+        return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+    return _LANES(_LANES, _LANES, _LANES), build
+
+
+@intrinsic
+def minimum(_typing: Any, _a: Any, _b: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        a, b = arguments
+        return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+    return _LANES(_LANES, _LANES), build

@@ -1,0 +1,36 @@
+"""A scorer turns an utterance's mel energies into scores of the tied states. Search sees nothing else of it."""
+
+import numpy as np
+from msgspec import Struct
+
+from stationvoice.acoustic.features import FrontEnd
+from stationvoice.acoustic.mixtures import Mixtures
+from stationvoice.acoustic.spectrum import Filterbank
+from stationvoice.arrays import require
+
+
+class MixtureScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="mixtures"):
+    front_end: FrontEnd
+    mixtures: Mixtures
+
+    def __post_init__(self) -> None:
+        require(len(self.front_end.projection) == self.mixtures.dimensions, "the features do not fit the mixtures")
+
+    @property
+    def bank(self) -> Filterbank:
+        return self.front_end.analysis.bank
+
+    @property
+    def states(self) -> int:
+        return self.mixtures.states
+
+    def score(self, energies: np.ndarray) -> np.ndarray:
+        """[frames, bands] -> float32 [frames, states], for one frame or more."""
+        return self.mixtures.score(self.front_end.features(energies))
+
+    def describe(self) -> str:
+        bits = 8 * self.mixtures.mean_codes.itemsize
+        return f"{len(self.mixtures.constants):,} Gaussians of {self.mixtures.dimensions} dimensions, {bits}-bit"
+
+
+Scorer = MixtureScorer

@@ -1,0 +1,34 @@
+"""Checks for stored arrays. Kernels trust their indices, so every array passes here on its way in."""
+
+import numpy as np
+
+MAX_MAGNITUDE = 1e6  # far above any trained value, and low enough that sums of squares stay finite in float32
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)
+
+
+def check_shape(name: str, array: np.ndarray, *shape: int | None) -> None:
+    """`None` stands for any length."""
+    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    require(fits, f"{name} has shape {array.shape}, expected {shape}")
+
+
+def check_floats(name: str, array: np.ndarray, *shape: int | None) -> None:
+    check_shape(name, array, *shape)
+    require(array.dtype.kind == "f", f"{name} must hold floats")
+    require((np.abs(array.astype(np.float32)) <= MAX_MAGNITUDE).all(), f"{name} holds a value that is out of range")
+
+
+def check_integers(name: str, array: np.ndarray, allowed: range, *shape: int | None) -> None:
+    check_shape(name, array, *shape)
+    require(array.dtype.kind in "iu", f"{name} must hold integers")
+    inside = array.size == 0 or (int(array.min()) in allowed and int(array.max()) in allowed)
+    require(inside, f"{name} holds a value outside {allowed.start} to {allowed.stop - 1}")
+
+
+def offsets(counts: np.ndarray, first: int = 0) -> np.ndarray:
+    """Where each of several adjacent runs starts, and where the last one ends."""
+    return (first + np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])).astype(np.int32)

@@ -1,0 +1,134 @@
+"""The msgpack envelope of stored files: `[magic, version, sha256 of body, body]`.
+
+The body is itself msgpack: maps, lists, numbers and text, with each array as `{type, shape, data}` in raw
+little-endian bytes. It holds no code. Reading it rebuilds typed structures, which check themselves.
+"""
+
+import hashlib
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgpack
+import msgspec
+import numpy as np
+
+from stationvoice.atomic import write_atomically
+from stationvoice.errors import FormatError
+
+Content = TypeVar("Content")
+
+_ARRAY_TYPES = ("|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<f4")
+_MAX_LIST = 65_536
+_MAX_ITEMS = 1_000_000  # one byte of msgpack can become sixty of Python objects
+
+
+class Format(NamedTuple, Generic[Content]):
+    noun: str
+    version: int
+    content: type[Content]
+    max_bytes: int
+
+    @property
+    def magic(self) -> str:
+        return f"stationvoice {self.noun}"
+
+    def encode(self, content: Content) -> bytes:
+        body = msgpack.packb(msgspec.to_builtins(content, builtin_types=(bytes,), enc_hook=_array_to_map))
+        return msgpack.packb([self.magic, self.version, hashlib.sha256(body).digest(), body])
+
+    def decode(self, data: bytes) -> Content:
+        if len(data) > self.max_bytes:
+            raise FormatError(f"larger than the {self.max_bytes >> 20} MB that a {self.noun} may be")
+        try:
+            plain = _unpack_bounded(self._checked_body(data))
+            return msgspec.convert(plain, self.content, builtin_types=(bytes,), dec_hook=_map_to_array)
+        except FormatError:
+            raise
+        except (ValueError, msgspec.ValidationError) as error:
+            raise FormatError(f"malformed {self.noun}: {error}") from None
+
+    def write(self, path: Path, content: Content) -> None:
+        data = self.encode(content)
+        try:
+            self.decode(data)
+        except FormatError as error:
+            raise FormatError(f"{path} was not written, because it would be refused: {error}") from None
+        write_atomically(path, data)
+
+    def read(self, path: Path) -> Content:
+        try:
+            with path.open("rb") as file:
+                return self.decode(file.read(self.max_bytes + 1))
+        except OSError as error:
+            raise FormatError(f"{path}: cannot read the {self.noun}: {error.strerror}") from None
+        except FormatError as error:
+            raise FormatError(f"{path}: {error}") from None
+
+    def _checked_body(self, data: bytes) -> bytes:
+        opening = b"\x94" + msgpack.packb(self.magic)
+        if not data:
+            raise FormatError(f"the file is empty, not a {self.magic}")
+        if not opening.startswith(data[: len(opening)]):
+            raise FormatError(f"not a {self.magic}")
+        fields = msgpack.Unpacker(max_buffer_size=self.max_bytes, max_array_len=0, max_map_len=0)
+        fields.feed(data[len(opening) :])
+        try:
+            version = fields.unpack()
+            if type(version) is not int or version < 1:
+                raise ValueError("no format version")
+            if version > self.version:
+                raise FormatError(
+                    f"the {self.noun} has format version {version}, newer than this program's {self.version}: "
+                    "upgrade stationvoice"
+                )
+            checksum, body = fields.unpack(), fields.unpack()
+        except msgpack.OutOfData:
+            raise FormatError(f"the {self.noun} is truncated: copy it again") from None
+        whole = isinstance(body, bytes) and len(opening) + fields.tell() == len(data)
+        if not whole or hashlib.sha256(body).digest() != checksum:
+            raise FormatError(f"the {self.noun} is damaged or altered: its checksum does not match")
+        return body
+
+
+def _unpack_bounded(body: bytes) -> Any:
+    # Skipping builds nothing, and proves that no list claims more items than the body holds.
+    scout = msgpack.Unpacker(max_buffer_size=len(body) + 1)
+    scout.feed(body)
+    try:
+        scout.skip()
+    except (msgpack.OutOfData, msgpack.StackError):
+        raise ValueError("its contents are cut short or nested too deeply") from None
+    items = 0
+
+    def count(collection: Any) -> Any:
+        nonlocal items
+        items += 1 + len(collection)
+        if items > _MAX_ITEMS:
+            raise ValueError(f"more than {_MAX_ITEMS} items")
+        return collection
+
+    def refuse_extension(_code: int, _data: bytes) -> None:
+        raise ValueError("a msgpack extension type")
+
+    return msgpack.unpackb(
+        body,
+        list_hook=count,
+        object_hook=count,
+        ext_hook=refuse_extension,
+        max_ext_len=0,
+        max_array_len=_MAX_LIST,
+        max_map_len=_MAX_LIST,
+    )
+
+
+def _array_to_map(array: np.ndarray) -> dict[str, Any]:
+    stored = array.astype(array.dtype.newbyteorder("<"))
+    return {"type": stored.dtype.str, "shape": stored.shape, "data": stored.tobytes()}
+
+
+def _map_to_array(_type: type, stored: Any) -> np.ndarray:
+    match stored:
+        case {"type": str(kind), "shape": [*shape], "data": bytes(data)} if kind in _ARRAY_TYPES:
+            if len(shape) <= 4 and all(type(length) is int and 0 <= length < 2**31 for length in shape):
+                return np.frombuffer(data, kind).reshape(shape).copy()  # aligned and writable, as kernels expect
+    raise ValueError("not an array of a known type and shape")

@@ -1,0 +1,42 @@
+"""How hot loops are compiled: without the GIL, and cached in the user's cache folder."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise. Infinities keep their meaning: search relies on them.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call. Kernels check no bounds, so whoever calls one has checked its indices."""
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    chosen_by_user = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = chosen_by_user or platformdirs.user_cache_dir("stationvoice")
+    with contextlib.suppress(RuntimeError):  # nowhere to write: compile at every start
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = chosen_by_user
+    return compiled
+
+
+@contextlib.contextmanager
+def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
+    """Compiling takes seconds where the cache takes none, so whoever waits should be told."""
+    pending = [announce]
+
+    class Listener(event.Listener):
+        def on_start(self, _event: object) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _event: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,1 @@
+"""From the likeliest names to a decision."""

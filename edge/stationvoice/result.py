@@ -1,0 +1,53 @@
+"""What recognising one utterance gives."""
+
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any
+
+
+class Status(StrEnum):
+    ACCEPTED = "accepted"  # act on the first candidate
+    CONFIRM = "confirm"  # show the candidates
+    REJECTED = "rejected"  # ask again
+
+
+class Reason(StrEnum):
+    """Why an utterance was rejected."""
+
+    NO_SPEECH = "no_speech"
+    NOT_A_STATION = "not_a_station"
+    CLIPPED = "clipped"
+    TOO_LONG = "too_long"
+    LOST_AUDIO = "lost_audio"
+    BAD_AUDIO = "bad_audio"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    kind: str
+    code: str
+    name: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    reason: Reason | None = None
+    confidence: float = 0.0
+    candidates: tuple[Candidate, ...] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        """The form that `recognize --json` prints."""
+        return {
+            "status": self.status.value,
+            "reason": self.reason and self.reason.value,
+            "confidence": self.confidence,
+            "candidates": [asdict(candidate) for candidate in self.candidates],
+        }
+
+    def __str__(self) -> str:
+        if self.status is Status.REJECTED:
+            return f"rejected\t{self.reason}"
+        shown = self.candidates[:1] if self.status is Status.ACCEPTED else self.candidates
+        return f"{self.status}\t" + ", ".join(f"{c.name} [{c.code}] {c.confidence:.2f}" for c in shown)

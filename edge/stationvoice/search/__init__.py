@@ -1,0 +1,1 @@
+"""From state scores to the likeliest names."""

@@ -1,0 +1,167 @@
+"""Token passing over the vocabulary's three trees, with beam pruning and n-best.
+
+One kernel makes three passes. The first finds, for every frame, the best way to get there by silence and fillers.
+The second runs backwards, and finds the best way from every frame to the end by an ending and silence. The third
+runs the names between the two. So each name keeps its own best score, although all share one set of endings.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from stationvoice.acoustic.tying import SILENCE
+from stationvoice.arrays import offsets, require
+from stationvoice.jit import kernel
+from stationvoice.search.vocabulary import PrefixTree, Vocabulary
+
+Penalty = Annotated[float, Meta(ge=-1e3, le=1e3)]
+_NOTHING = np.float32(-np.inf)
+
+
+class SearchSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """All in units of log likelihood."""
+
+    beam: Annotated[float, Meta(ge=1, le=1e6)] = 120.0
+    max_tokens: Annotated[int, Meta(ge=10, le=10**7)] = 4000  # the beam narrows while more are alive
+    state_penalty: Penalty = 0.0
+    filler_penalty: Penalty = 30.0
+    ending_penalty: Penalty = 20.0
+
+
+class Hypothesis(NamedTuple):
+    entry: int
+    score: float  # over that of silence throughout
+    start: int  # the name's frames, without its wrapping
+    end: int
+    node: int
+
+
+class _Graph(NamedTuple):
+    """A prefix tree, laid out for the kernel."""
+
+    states: np.ndarray
+    parents: np.ndarray
+    first_child: np.ndarray
+    first_exit: np.ndarray
+    exit_joints: np.ndarray
+    exit_labels: np.ndarray
+
+    @classmethod
+    def of(cls, tree: PrefixTree) -> "_Graph":
+        nodes = np.arange(len(tree.states))
+        parents = np.concatenate([[0], np.repeat(nodes, tree.children)])
+        first_exit = offsets(np.bincount(tree.exit_nodes, minlength=len(nodes)))
+        arrays = (tree.states, parents, offsets(tree.children, first=1), first_exit, tree.exit_joints, tree.exit_labels)
+        return cls(*(array.astype(np.uint32) for array in arrays))  # unsigned indices skip numba's test for negatives
+
+
+class Decoder:
+    """Holds nothing of an utterance, so threads may share one."""
+
+    def __init__(self, vocabulary: Vocabulary, settings: SearchSettings) -> None:
+        self._settings = settings
+        self._entries, self._joints = len(vocabulary.entries), vocabulary.joints
+        self._highest_state = vocabulary.highest_state
+        self._openings, self._names, self._endings = map(
+            _Graph.of, (vocabulary.openings, vocabulary.names, vocabulary.endings)
+        )
+
+    def decode(self, scores: np.ndarray, count: int) -> list[Hypothesis]:
+        """The best `count` entries for state scores [frames, states], best first, and any that tie with the last."""
+        require(scores.ndim == 2 and scores.shape[1] > self._highest_state, "the scores do not fit the vocabulary")
+        settings = self._settings
+        before = self._wrapping(scores, self._openings, 1, settings.filler_penalty, backwards=False)[:, 0].copy()
+        after = self._wrapping(scores, self._endings, self._joints, settings.ending_penalty, backwards=True)
+        after = after[::-1].copy()
+        for beam in (settings.beam, np.inf):  # a very short clip can end before any surviving token is through a name
+            totals, traces = np.full(self._entries, _NOTHING), np.zeros((self._entries, 3), np.int32)
+            limits = (beam, settings.max_tokens, settings.state_penalty)
+            _pass_tokens(scores, False, self._names, before, after, limits, 0, totals, traces)
+            if (found := np.flatnonzero(totals > _NOTHING)).size:
+                order = found[np.argsort(-totals[found], kind="stable")]
+                kept = order[totals[order] >= totals[order[:count][-1]]]
+                return [Hypothesis(entry, float(totals[entry]), *traces[entry].tolist()) for entry in kept.tolist()]
+        return []
+
+    def states(self, node: int) -> np.ndarray:
+        """The tied states of the pronunciation that ends at a node of the name tree."""
+        path = []
+        while node:
+            path.append(node)
+            node = int(self._names.parents[node])
+        return self._names.states[path[::-1]].astype(np.int32)
+
+    def _wrapping(self, scores: np.ndarray, graph: _Graph, labels: int, penalty: float, backwards: bool) -> np.ndarray:
+        """[frames + 1, labels]: the best score for so many frames at one edge of the utterance."""
+        size = len(scores) + 1
+        totals = np.full((size, labels), _NOTHING)
+        totals[:, graph.exit_labels[: graph.first_exit[1]]] = 0  # exits at the root: silence alone
+        before, after = np.zeros(size, np.float32), np.full((size, 1), -penalty, np.float32)
+        limits = (self._settings.beam, self._settings.max_tokens, self._settings.state_penalty)
+        no_traces = np.zeros((0, 3), np.int32)
+        _pass_tokens(scores, backwards, graph, before, after, limits, labels, totals.reshape(-1), no_traces)
+        return totals
+
+
+@kernel
+def _pass_tokens(
+    scores: np.ndarray,
+    backwards: bool,
+    graph: _Graph,
+    before: np.ndarray,
+    after: np.ndarray,
+    limits: tuple[float, int, float],
+    stride: int,
+    totals: np.ndarray,
+    traces: np.ndarray,
+) -> None:
+    """Tokens enter at frame t with `before[t]`, and leave after t frames with `after[t, joint]`.
+
+    The best total is kept in `totals[t * stride + label]`, with its start, end and node in `traces` if that has rows.
+    Scores count relative to silence, so silence around a path adds nothing.
+    """
+    states, parents, first_child, first_exit, exit_joints, exit_labels = graph
+    widest, max_tokens, penalty = np.float32(limits[0]), limits[1], np.float32(limits[2])
+    frames, nodes = len(scores), len(states)
+    held, starts = np.full(nodes, _NOTHING), np.zeros(nodes, np.int32)  # the token in each node
+    alive = np.zeros(nodes, np.uint32)
+    next_nodes, next_scores = np.empty(nodes, np.uint32), np.empty(nodes, np.float32)
+    next_starts = np.empty(nodes, np.int32)
+    count, beam, finished = 1, widest, _NOTHING
+    for t in range(frames):
+        row = scores[frames - 1 - t if backwards else t]
+        silence = row[SILENCE]
+        held[0], starts[0] = before[t], t
+        best, proposed = max(finished, before[t + 1]), 0
+        for i in range(count):
+            node = alive[i]
+            if i > 0:  # alive[0] is the root. Others keep their token, or take their parent's
+                parent = parents[node]
+                moved = held[parent] - penalty
+                score = max(moved, held[node]) + row[states[node]] - silence
+                next_nodes[proposed], next_scores[proposed] = node, score
+                next_starts[proposed] = starts[parent] if moved > held[node] else starts[node]
+                proposed += 1
+                best = max(best, score)
+            for child in range(first_child[node], first_child[node + np.uint32(1)]):  # a token for each empty child
+                score = held[node] - penalty + row[states[child]] - silence
+                if held[child] == _NOTHING and score > best - beam:
+                    next_nodes[proposed], next_scores[proposed], next_starts[proposed] = child, score, starts[node]
+                    proposed += 1
+                    best = max(best, score)
+        count, cutoff = 1, best - beam
+        for i in range(proposed):
+            node, score = next_nodes[i], next_scores[i]
+            survives = score > cutoff
+            held[node], starts[node] = score if survives else _NOTHING, next_starts[i]
+            alive[count] = node
+            count += survives
+            for way_out in range(first_exit[node], first_exit[node + np.uint32(1)]):
+                finished = max(finished, score)
+                total, slot = score + after[t + 1, exit_joints[way_out]], (t + 1) * stride + exit_labels[way_out]
+                if total > totals[slot]:
+                    totals[slot] = total
+                    if len(traces):
+                        traces[slot, 0], traces[slot, 1], traces[slot, 2] = next_starts[i], t + 1, node
+        beam = beam * np.float32(0.9) if count > max_tokens else min(widest, beam * np.float32(1.05))

@@ -1,0 +1,1 @@
+"""Offline tools: pronounce, train, pack and evaluate."""

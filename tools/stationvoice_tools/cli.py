@@ -1,0 +1,56 @@
+"""The tools' part of the command line. Nothing heavy is imported here."""
+
+import argparse
+from pathlib import Path
+
+from stationvoice.cli import Commands, add_bundle_option, add_json_option
+
+
+def add_commands(commands: Commands) -> None:
+    def add(name: str, summary: str, package: str) -> argparse.ArgumentParser:
+        return commands.add(name, summary, f"stationvoice_tools.{package}.commands:{name}", extra="tools")
+
+    pronounce = add("pronounce", "show how names are said", "korean")
+    pronounce.add_argument("names", metavar="NAME", nargs="+")
+    pronounce.add_argument("--phones", action="store_true", help="print phones instead of Hangul")
+
+    vocab = add("vocab", "put another station list into a bundle", "packing")
+    vocab.add_argument("stations", metavar="STATIONS", type=Path)
+    add_bundle_option(vocab)
+    vocab.add_argument("--lexicon", metavar="FILE", type=Path, help="for a bundle that was trained with a lexicon")
+    _add_packing_options(vocab)
+
+    train = add("train", "train a model from a recipe; run it again to resume", "hmm")
+    train.add_argument("recipe", metavar="RECIPE.toml", type=Path)
+    train.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
+    train.add_argument("--data", metavar="DIR", type=Path, help="where the recipe's paths start (default: its folder)")
+    train.add_argument("--jobs", metavar="N", type=_positive, help="threads (default: one for each core)")
+
+    pack = add("pack", "quantise a trained model and bundle it with a station list", "packing")
+    pack.add_argument("folder", metavar="DIR", type=Path)
+    pack.add_argument("--vocab", dest="stations", metavar="STATIONS", type=Path, required=True)
+    pack.add_argument("--float", dest="keep_floats", action="store_true", help="do not quantise, for comparison")
+    _add_packing_options(pack)
+
+    evaluate = add("evaluate", "score a bundle on a manifest", "evaluation")
+    evaluate.add_argument("manifest", metavar="TEST.tsv", type=Path)
+    add_bundle_option(evaluate)
+    add_json_option(evaluate)
+    evaluate.add_argument("--noise", metavar="DIR", type=Path, help="mix in these recordings (a folder or one file)")
+    evaluate.add_argument("--snr", metavar="DB", type=float, help="the level of --noise (default: 10)")
+    evaluate.add_argument("--rooms", metavar="DIR", type=Path, help="play the clips through these impulse responses")
+    evaluate.add_argument("--rate", metavar="HZ", type=_positive, help="reduce the clips to this sample rate")
+
+
+def _add_packing_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="OUT.svb", type=Path, required=True)
+    parser.add_argument(
+        "--no-commands", dest="commands", action="store_false", help="leave out 취소, 처음으로, 네 and 아니요"
+    )
+    parser.add_argument("--derive-codes", action="store_true", help="ignore the list's codes; derive them from names")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)

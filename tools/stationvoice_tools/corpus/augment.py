@@ -1,0 +1,93 @@
+"""Studio speech, made to sound like a kiosk: rooms, noise, babble and cheap microphones."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+import scipy.signal
+from msgspec import Meta, Struct
+
+from stationvoice.arrays import require
+from stationvoice_tools.corpus.sounds import add_noise, convolve, excerpt, read_rooms, read_sounds
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Factor = Annotated[float, Meta(ge=0.3, le=3)]
+Decibels = Annotated[float, Meta(ge=-20, le=100)]
+
+_ROOM_SECONDS = 0.7
+_DIRECT_SECONDS = 0.003
+_TELEPHONE_HZ = (250, 3700)
+
+
+class Augmentation(Struct, frozen=True, forbid_unknown_fields=True):
+    """Pairs are ranges, drawn from anew for each piece of speech."""
+
+    copies: Annotated[int, Meta(ge=1, le=1000)] = 8
+    noise: str | None = None  # a folder of recordings; babble and coloured noise need none
+    rooms: str | None = None  # a folder of impulse responses; without one, rooms are synthetic
+    speed: tuple[Factor, Factor] = (0.87, 1.13)  # changes the voice too
+    tempo: tuple[Factor, Factor] = (0.7, 1.35)  # keeps the voice
+    room_share: Share = 0.6
+    direct_db: tuple[Decibels, Decibels] = (0.0, 15.0)  # direct sound over reverberation
+    noise_share: Share = 0.7
+    snr_db: tuple[Decibels, Decibels] = (8.0, 35.0)
+    channel_db: Annotated[float, Meta(ge=0, le=30)] = 4.0  # the size of a microphone's random tilt and ripple
+    telephone_share: Share = 0.1
+    isolated_share: Share = 0.5  # pieces that stand between silences; the rest keep their neighbours' echo
+    max_words: Annotated[int, Meta(ge=1, le=100)] = 2
+
+    def __post_init__(self) -> None:
+        for name in ("speed", "tempo", "direct_db", "snr_db"):
+            low, high = getattr(self, name)
+            require(low <= high, f"{name} must be [lowest, highest]")
+
+
+class Surroundings:
+    """The rooms, noises and channels of one recipe."""
+
+    def __init__(self, settings: Augmentation, rate: int) -> None:
+        self.settings, self._rate = settings, rate
+        random = np.random.default_rng(0)
+        self._noises = read_sounds(settings.noise, rate)
+        rooms = read_rooms(settings.rooms, rate)
+        rooms = rooms or [self._synthetic_room(seconds, random) for seconds in np.linspace(0.2, 1.5, 12)]
+        self._rooms = [room[: round(_ROOM_SECONDS * rate)] for room in rooms]
+        white = random.standard_normal(10 * rate)
+        self._hums = [scipy.signal.lfilter([1], [1, -pole], white).astype(np.float32) for pole in (0, 0.7, 0.9, 0.98)]
+
+    def reverberate(self, samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """The direct sound stays where it was, so alignments still hold."""
+        if random.random() >= self.settings.room_share:
+            return samples
+        room = self._rooms[random.integers(len(self._rooms))][: len(samples)].copy()
+        room[: round(_DIRECT_SECONDS * self._rate)] = 0
+        room *= 10 ** (-random.uniform(*self.settings.direct_db) / 20) / (np.sqrt(np.square(room).sum()) + 1e-12)
+        room[0] = 1
+        return convolve(samples, room)
+
+    def disturb(
+        self, samples: np.ndarray, power: float, voices: Sequence[np.ndarray], random: np.random.Generator
+    ) -> np.ndarray:
+        """Add a recorded noise, coloured noise, or babble mixed from `voices`."""
+        if random.random() >= self.settings.noise_share:
+            return samples
+        kinds = [(self._hums, 1), (voices, 6), *([(self._noises, 1)] * 2 if self._noises else [])]
+        sources, layers = kinds[random.integers(len(kinds))]
+        noise = np.zeros_like(samples)
+        for source in random.integers(len(sources), size=layers):
+            noise += excerpt(sources[source], len(samples), random)
+        return add_noise(samples, noise, power, random.uniform(*self.settings.snr_db))
+
+    def channel_gains(self, centres: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """A microphone's power response in each mel band."""
+        orders = np.arange(1, 6)
+        shapes = np.cos(np.outer(np.linspace(0, np.pi, len(centres)), orders))
+        gains = 10 ** (shapes @ (random.normal(0, self.settings.channel_db, len(orders)) / orders) / 10)
+        if random.random() < self.settings.telephone_share:
+            low, high = _TELEPHONE_HZ
+            gains /= (1 + (low * random.random() / centres) ** 4) * (1 + (centres / high) ** 60)
+        return gains.astype(np.float32)
+
+    def _synthetic_room(self, reverberation_seconds: float, random: np.random.Generator) -> np.ndarray:
+        times = np.arange(round(_ROOM_SECONDS * self._rate)) / self._rate
+        return (random.standard_normal(len(times)) * 10 ** (-3 * times / reverberation_seconds)).astype(np.float32)

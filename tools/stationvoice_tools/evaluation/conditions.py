@@ -1,0 +1,48 @@
+"""Test clips, as they are or made worse in a repeatable way."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from stationvoice.audio.convert import Resampler, check_rate, to_mono
+from stationvoice.audio.files import read_audio
+from stationvoice.errors import StationVoiceError
+from stationvoice.recognizer import MAX_SECONDS
+from stationvoice_tools.corpus import sounds
+from stationvoice_tools.corpus.manifest import Utterance
+
+_ECHO_SECONDS = 0.2  # a room rings on after the word
+
+_noises, _rooms = functools.lru_cache(4)(sounds.read_sounds), functools.lru_cache(4)(sounds.read_rooms)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    noise: Path | None = None
+    snr: float = 10.0
+    rooms: Path | None = None
+    rate: int | None = None
+
+    def __post_init__(self) -> None:
+        if not -50 <= self.snr <= 100:
+            raise StationVoiceError(f"the SNR must be -50 to 100 dB, not {self.snr}")
+        if self.rate is not None:
+            check_rate(self.rate)
+        sounds.sound_files(self.noise)
+        sounds.sound_files(self.rooms)
+
+    def clip(self, utterance: Utterance, number: int) -> tuple[np.ndarray, int]:
+        """Samples and their rate. The clip's `number` picks its room and its stretch of noise."""
+        channels, rate = read_audio(utterance.path, MAX_SECONDS, utterance.start, utterance.end)
+        if not (self.noise or self.rooms or self.rate) or not len(channels) or not np.isfinite(channels).all():
+            return channels, rate
+        samples, random = to_mono(channels), np.random.default_rng(number)
+        if rooms := _rooms(self.rooms, rate):
+            room = rooms[number % len(rooms)]
+            samples = sounds.convolve(np.pad(samples, (0, round(_ECHO_SECONDS * rate))), room / np.linalg.norm(room))
+        if noises := _noises(self.noise, rate):
+            noise = sounds.excerpt(noises[random.integers(len(noises))], len(samples), random)
+            samples = sounds.add_noise(samples, noise, sounds.speech_power(samples, rate), self.snr)
+        return Resampler(rate, self.rate or rate).push(samples, last=True), self.rate or rate

@@ -1,0 +1,1 @@
+"""Training tied-triphone mixture models."""

@@ -1,0 +1,160 @@
+"""Aligning the corpus as recorded: a flat start, monophones, then triphones, all on cepstra with deltas."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from stationvoice.acoustic.features import Analysis, FrontEnd
+from stationvoice.acoustic.tying import Tying
+from stationvoice.errors import StationVoiceError
+from stationvoice.search.alignment import align
+from stationvoice_tools.hmm import transforms, trees
+from stationvoice_tools.hmm.gaussians import Gaussians, moments
+from stationvoice_tools.hmm.speech import Batch, Speech
+from stationvoice_tools.hmm.transcripts import even_contexts, transcript_graph
+from stationvoice_tools.hmm.trees import ContextStatistics
+from stationvoice_tools.hmm.workspace import Workspace, fingerprint
+from stationvoice_tools.korean.phones import CLASSES
+
+UNALIGNED = -1
+_FLAT_START_RANGE_DB = 30.0  # frames further under the loudest one start as silence
+_CEPSTRA = 13
+_FLOOR_DB = 45.0
+_MONOPHONE_GAUSSIANS = (0, 0, 0, 200, 200, 300, 400, 500, 600, 800, 1000, 1000)  # after each pass
+_TRIPHONE_GAUSSIANS = (2000, 3000, 4000, 4000, 4000)
+_TRIPHONE_THRESHOLD = 600.0
+_TRIPHONE_MIN_FRAMES = 80.0
+_OUTLIER_DEVIATIONS = 6.0
+_OUTLIER_MISFIT = 2.0  # nor is an utterance dropped unless it fits this much worse than the median, for each frame
+
+
+class Alignment(NamedTuple):
+    """For each frame of a batch. Frames of an utterance that did not align are `UNALIGNED`."""
+
+    contexts: np.ndarray
+    units: np.ndarray
+    words: np.ndarray
+    misfits: np.ndarray  # for each utterance: how far its frames of speech score under the best state, on average
+
+
+def context_statistics(features: np.ndarray, contexts: np.ndarray) -> ContextStatistics:
+    seen, classes = np.unique(contexts, return_inverse=True)
+    return ContextStatistics(seen, moments(features, classes.astype(np.int32), len(seen)))
+
+
+def merge_statistics(parts: Iterable[ContextStatistics]) -> ContextStatistics:
+    def merge(first: ContextStatistics, second: ContextStatistics) -> ContextStatistics:
+        seen = np.union1d(first.contexts, second.contexts)
+        rows = np.zeros((len(seen), first.moments.shape[1]))
+        for part in (first, second):
+            rows[np.searchsorted(seen, part.contexts)] += part.moments
+        return ContextStatistics(seen, rows)
+
+    return functools.reduce(merge, parts)
+
+
+class Aligner:
+    """Trains itself when made. Utterances that would not align are added to `speech.skipped`."""
+
+    def __init__(self, speech: Speech, korean: bool, work: Workspace) -> None:
+        self._speech, self._work = speech, work
+        self._batches = range(len(speech.batches))
+        self.key = fingerprint(speech.key, korean)
+        rate, bands = speech.analysis.rate, speech.analysis.bands
+        analysis = Analysis(rate, bands, min(_CEPSTRA, bands), _FLOOR_DB, prior_frames=20.0, context=4)
+        self._front_end = FrontEnd(analysis, speech.typical_cepstrum(analysis), transforms.deltas(analysis))
+        self._graph = functools.cache(lambda utterance: transcript_graph(speech.words[utterance], len(speech.phones)))
+
+        self._use(trees.monophones(speech.phones), "flat", self._flat_statistics)
+        self._refine("monophones", _MONOPHONE_GAUSSIANS)
+        seen = work.step(f"contexts-{self.key}", ContextStatistics, self._context_statistics)
+        phones = speech.phones
+        self.questions = trees.class_questions(phones, CLASSES) if korean else trees.clustered_questions(seen, len(phones))
+        grown = trees.grow_trees(seen, self.questions, _TRIPHONE_THRESHOLD, _TRIPHONE_MIN_FRAMES)
+        self._use(trees.tie(phones, self.questions, grown, [_TRIPHONE_THRESHOLD] * len(grown)), "tied", lambda: seen)
+        self._refine("triphones", _TRIPHONE_GAUSSIANS)
+        self._report_misfits()
+
+    def alignment(self, index: int) -> Alignment:
+        return self._work.step(f"alignment-{self.key}-{index}", Alignment, lambda: self._align(index)[0])
+
+    def _use(self, tying: Tying, name: str, statistics: Callable[[], ContextStatistics]) -> None:
+        self.tying, self._table = tying, tying.table().ravel()
+        self._model = self._work.step(f"{name}-{self.key}", Gaussians, lambda: single_gaussians(tying, statistics()))
+
+    def _refine(self, name: str, schedule: tuple[int, ...]) -> None:
+        def statistics(index: int) -> np.ndarray:
+            alignment, features = self._align(index)
+            aligned = alignment.contexts != UNALIGNED
+            return self._model.statistics(features[aligned], self._table[alignment.contexts[aligned]])
+
+        def one_pass(total: int) -> Gaussians:
+            summed = functools.reduce(np.add, self._work.map(statistics, self._batches))
+            if not summed[:, 0].any():
+                raise StationVoiceError("no utterance could be aligned: each is too short for its text")
+            return self._model.updated(summed, total)
+
+        for number, total in self._work.track(enumerate(schedule), len(schedule), f"aligning with {name}"):
+            self._model = self._work.step(f"{name}-{self.key}-{number}", Gaussians, functools.partial(one_pass, total))
+
+    def _align(self, index: int) -> tuple[Alignment, np.ndarray]:
+        batch, utterances = self._speech.batch(index), self._speech.batches[index]
+        features, scorer = self._features(batch), self._model.scorer()
+        contexts, units, words = np.full((3, len(features)), UNALIGNED, np.int32)
+        misfits = np.full(len(utterances), np.inf)
+        for i in np.flatnonzero(np.diff(batch.first_frames)):
+            frames, transcript = batch.frames(i), self._graph(utterances[i])
+            scores, states = scorer.score(features[frames]), self._table[transcript.graph.states]
+            path = align(scores, transcript.graph._replace(states=states))
+            if len(path):
+                contexts[frames], units[frames] = transcript.graph.states[path], transcript.units[path]
+                words[frames] = transcript.words[path]
+                shortfall = scores.max(axis=1) - scores[np.arange(len(path)), states[path]]
+                misfits[i] = shortfall.sum() / np.count_nonzero(states[path])
+        return Alignment(contexts, units, words, misfits), features
+
+    def _features(self, batch: Batch) -> np.ndarray:
+        features = np.empty((len(batch.energies), len(self._front_end.projection)), np.float32)
+        for i in np.flatnonzero(np.diff(batch.first_frames)):
+            features[batch.frames(i)] = self._front_end.features(batch.energies[batch.frames(i)])
+        return features
+
+    def _flat_statistics(self) -> ContextStatistics:
+        def statistics(index: int) -> ContextStatistics:
+            batch, speech = self._speech.batch(index), self._speech
+            contexts = np.zeros(len(batch.energies), np.int32)
+            for i in np.flatnonzero(np.diff(batch.first_frames)):
+                loudness = 10 * np.log10(batch.energies[batch.frames(i)].mean(axis=1) + 1e-10)
+                loud = loudness > loudness.max() - _FLAT_START_RANGE_DB
+                loud = np.convolve(np.pad(loud, 5), np.ones(11), "valid") > 0  # closures and soft consonants too
+                words = speech.words[speech.batches[index][i]]
+                contexts[batch.frames(i)] = even_contexts(words, loud, len(speech.phones))
+            return context_statistics(self._features(batch), contexts)
+
+        return merge_statistics(self._work.map(statistics, self._batches))
+
+    def _context_statistics(self) -> ContextStatistics:
+        def statistics(index: int) -> ContextStatistics:
+            alignment, features = self._align(index)
+            aligned = alignment.contexts != UNALIGNED
+            return context_statistics(features[aligned], alignment.contexts[aligned])
+
+        return merge_statistics(self._work.map(statistics, self._batches))
+
+    def _report_misfits(self) -> None:
+        misfits = np.concatenate([alignment.misfits for alignment in self._work.map(self.alignment, self._batches)])
+        median = np.median(misfits[np.isfinite(misfits)])
+        deviation = 1.48 * np.median(np.abs(misfits[np.isfinite(misfits)] - median))
+        limit = median + max(_OUTLIER_DEVIATIONS * deviation, _OUTLIER_MISFIT)
+        for utterance, misfit in zip((u for batch in self._speech.batches for u in batch), misfits, strict=True):
+            if misfit > limit:
+                cause = "the audio is too short for the text" if np.isinf(misfit) else "the text does not fit the audio"
+                self._speech.skipped.setdefault(utterance, f"would not align: {cause}")
+
+
+def single_gaussians(tying: Tying, statistics: ContextStatistics) -> Gaussians:
+    rows = np.zeros((tying.states, statistics.moments.shape[1]))
+    np.add.at(rows, tying.table().ravel()[statistics.contexts], statistics.moments)
+    return Gaussians.flat(tying.states, rows.shape[1] // 2).updated(rows)

@@ -1,0 +1,117 @@
+"""Maximum-likelihood training on the augmented pieces: LDA, MLLT, trees, and mixture splitting."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from stationvoice.acoustic.mixtures import MAX_STATES
+from stationvoice.acoustic.tying import Tying
+from stationvoice.errors import StationVoiceError
+from stationvoice_tools.hmm import transforms, trees
+from stationvoice_tools.hmm.aligner import Aligner, context_statistics, merge_statistics, single_gaussians
+from stationvoice_tools.hmm.gaussians import Gaussians, moments
+from stationvoice_tools.hmm.pieces import Pieces
+from stationvoice_tools.hmm.recipe import Recipe
+from stationvoice_tools.hmm.speech import Speech
+from stationvoice_tools.hmm.thresholds import Choice, choose_thresholds, lowest_threshold
+from stationvoice_tools.hmm.trees import ContextStatistics
+from stationvoice_tools.hmm.workspace import Workspace, fingerprint
+
+Result = TypeVar("Result")
+
+_COPIES = 4  # of the corpus, for each estimate
+_MLLT_ROUNDS = 3
+_MLLT_FRAMES = 200_000
+_GROWTH = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1, 1, 1, 0, 0)  # the share of all Gaussians wanted after each pass
+
+
+class Estimate(NamedTuple):
+    key: str
+    projection: np.ndarray
+    tying: Tying
+    gaussians: Gaussians
+    choice: Choice
+
+
+class _Projection(NamedTuple):
+    matrix: np.ndarray
+
+
+class LikelihoodTrainer:
+    def __init__(self, recipe: Recipe, speech: Speech, aligner: Aligner, pieces: Pieces, work: Workspace) -> None:
+        self._recipe, self._speech, self._aligner, self._pieces, self._work = recipe, speech, aligner, pieces, work
+        self._copies = min(_COPIES, recipe.augment.copies)
+
+    def train(self) -> Estimate:
+        settings, work = self._recipe.model, self._work
+        key = fingerprint(self._pieces.key, settings.transform, settings.dimensions)
+        projection = work.step(f"projection-{key}", _Projection, self._projection).matrix
+        seen = work.step(f"contexts-{key}", ContextStatistics, lambda: self._context_statistics(projection))
+        tying, choice = self._tie(seen)
+        key = fingerprint(key, self._recipe.trees, settings.gaussians)
+        table, model = tying.table().ravel(), single_gaussians(tying, seen)
+
+        def one_pass(model: Gaussians, number: int) -> Gaussians:
+            parts = self._map(projection, lambda x, contexts: model.statistics(x, table[contexts]), turn=number)
+            return model.updated(functools.reduce(np.add, parts), round(_GROWTH[number] * settings.gaussians))
+
+        for number in work.track(range(len(_GROWTH)), len(_GROWTH), "splitting mixtures"):
+            model = work.step(f"mixtures-{key}-{number}", Gaussians, functools.partial(one_pass, model, number))
+        return Estimate(key, projection, tying, model, choice)
+
+    def _map(
+        self, projection: np.ndarray | None, function: Callable[[np.ndarray, np.ndarray], Result], turn: int = 0
+    ) -> Iterator[Result]:
+        """Apply `function` to the features and contexts of each shard of a few copies: other ones at each turn."""
+
+        def on_shard(index: int) -> Result:
+            shard = self._pieces.shard(index % self._pieces.count)
+            spliced = shard.spliced(self._recipe.features.spliced_size)
+            return function(spliced if projection is None else spliced @ projection.T, shard.contexts)
+
+        count = self._copies * self._pieces.batches
+        return self._work.map(on_shard, range(turn * count, (turn + 1) * count))
+
+    def _context_statistics(self, projection: np.ndarray) -> ContextStatistics:
+        """Scaled to one copy of the corpus, so that thresholds do not depend on the number of copies."""
+        seen = merge_statistics(self._map(projection, context_statistics))
+        return seen._replace(moments=seen.moments / self._copies)
+
+    def _tie(self, seen: ContextStatistics) -> tuple[Tying, Choice]:
+        settings, questions = self._recipe.trees, self._aligner.questions
+        grown = trees.grow_trees(seen, questions, lowest_threshold(settings), settings.min_frames)
+        choice = choose_thresholds(settings, grown, self._speech.phone_counts())
+        states = 1 + sum(tree.leaves(threshold) for tree, threshold in zip(grown, choice.thresholds, strict=True))
+        if states > MAX_STATES:
+            raise StationVoiceError(f"the trees have {states} leaves, over {MAX_STATES}: raise trees.threshold")
+        triphones = sum(tree.triphones for tree in grown)
+        self._work.say(f"{triphones} triphone states tied into {states}, by {choice.explanation}")
+        return trees.tie(self._speech.phones, questions, grown, choice.thresholds.tolist()), choice
+
+    def _projection(self) -> _Projection:
+        analysis = self._recipe.features
+        if self._recipe.model.transform == "deltas":
+            return _Projection(transforms.deltas(analysis))
+        self._work.say("estimating LDA and MLLT")
+        tying = self._aligner.tying  # its states are the classes
+        table, size = tying.table().ravel(), analysis.spliced_size
+
+        def lda_statistics(x: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+            scatter = np.pad(x.T @ x, ((0, 0), (1, 0)))
+            return np.vstack([scatter, moments(x, table[contexts], tying.states)[:, : 1 + size]])
+
+        scatter, classes = np.split(functools.reduce(np.add, self._map(None, lda_statistics)), [size])
+        projection = transforms.lda(scatter[:, 1:], classes[:, 1:], classes[:, 0], self._recipe.model.dimensions)
+
+        stride = max(1, int(classes[:, 0].sum()) // _MLLT_FRAMES)
+        sample = list(self._map(projection, lambda x, contexts: (x[::stride].copy(), table[contexts[::stride]])))
+        features, states = (np.concatenate(part) for part in zip(*sample, strict=True))
+        for _ in range(_MLLT_ROUNDS):
+            model = Gaussians.flat(tying.states, len(projection))
+            for total in (2 * tying.states, 0, 0):
+                model = model.updated(model.statistics(features, states), total)
+            rotation = transforms.mllt(transforms.mllt_statistics(model, features, states), len(features))
+            projection, features = rotation @ projection, features @ rotation.T
+        return _Projection(projection)

@@ -1,0 +1,79 @@
+"""The TOML recipe. docs/training.md explains each setting."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from stationvoice.acoustic.features import MAX_DIMENSIONS, Analysis
+from stationvoice.acoustic.mixtures import MAX_GAUSSIANS
+from stationvoice.errors import StationVoiceError
+from stationvoice.meaning.decision import DecisionSettings
+from stationvoice.search.decoder import SearchSettings
+from stationvoice_tools.corpus.augment import Augmentation
+from stationvoice_tools.tables import read_text
+
+ThresholdRule = Literal["single", "model1", "model2", "model4", "refit"]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
+    manifest: str
+    name: str = ""
+    licence: str = "not stated"
+
+
+class TreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    thresholds: ThresholdRule = "single"
+    threshold: Positive = 300.0  # for `single`; `refit` sweeps around it
+    min_frames: Positive = 50.0
+
+
+class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    transform: Literal["lda+mllt", "deltas"] = "lda+mllt"
+    dimensions: Annotated[int, Meta(ge=4, le=MAX_DIMENSIONS)] = 40
+    gaussians: Annotated[int, Meta(ge=1, le=MAX_GAUSSIANS // 2)] = 5000
+    discriminative_passes: Annotated[int, Meta(ge=0, le=100)] = 1
+
+
+class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
+    corpus: Annotated[tuple[Corpus, ...], Meta(min_length=1)]
+    name: str = ""
+    licence: str = "that of its training data"
+    lexicon: str | None = None
+    seed: Annotated[int, Meta(ge=0)] = 0
+    features: Analysis = Analysis()
+    augment: Augmentation = Augmentation()
+    trees: TreeSettings = TreeSettings()
+    model: ModelSettings = ModelSettings()
+    search: SearchSettings = SearchSettings()
+    decision: DecisionSettings = DecisionSettings()
+
+    def __post_init__(self) -> None:
+        if self.model.transform == "lda+mllt" and self.model.dimensions > self.features.spliced_size:
+            raise ValueError(f"model.dimensions cannot exceed the {self.features.spliced_size} spliced cepstra")
+        if self.model.transform == "deltas" and 3 * self.features.cepstra > MAX_DIMENSIONS:
+            raise ValueError(f"with deltas, features.cepstra cannot exceed {MAX_DIMENSIONS // 3}")
+
+
+def read_recipe(path: Path, data: Path | None = None) -> Recipe:
+    """Paths in the result are joined to `data`, or else to the recipe's own folder."""
+    try:
+        recipe = msgspec.convert(tomllib.loads(read_text(path)), Recipe)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        raise StationVoiceError(f"{path}: {error}") from None
+
+    def locate(name: str | None) -> str | None:
+        return name and str((data or path.parent) / Path(name).expanduser())
+
+    corpora = (replace(c, manifest=locate(c.manifest), name=c.name or c.manifest) for c in recipe.corpus)
+    return replace(
+        recipe,
+        name=recipe.name or path.stem,
+        corpus=tuple(corpora),
+        lexicon=locate(recipe.lexicon),
+        augment=replace(recipe.augment, noise=locate(recipe.augment.noise), rooms=locate(recipe.augment.rooms)),
+    )

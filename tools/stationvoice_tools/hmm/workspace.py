@@ -1,0 +1,105 @@
+"""What a training run works with: checkpoints on disk, a pool of threads, and a report of progress."""
+
+import collections
+import contextlib
+import hashlib
+import io
+import os
+import time
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import filelock
+import msgspec
+import numpy as np
+import rich.console
+import rich.progress
+import threadpoolctl
+
+from stationvoice.atomic import write_atomically
+from stationvoice.errors import StationVoiceError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Arrays = TypeVar("Arrays", bound=tuple[Any, ...])  # a NamedTuple of arrays
+
+_CHECKPOINT_REVISION = 1  # raise it when a step's code changes what the step stores
+
+
+def fingerprint(*inputs: object) -> str:
+    """Names a checkpoint after all that went into it, so that a changed recipe repeats only the steps it affects."""
+    return hashlib.sha256(msgspec.json.encode([_CHECKPOINT_REVISION, inputs], enc_hook=str)).hexdigest()[:12]
+
+
+class Workspace:
+    def __init__(self, folder: Path, pool: ThreadPoolExecutor, jobs: int) -> None:
+        self._folder, self._pool, self._jobs = folder, pool, jobs
+        self._console = rich.console.Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._started = time.monotonic()
+
+    def say(self, message: str) -> None:
+        minutes, seconds = divmod(round(time.monotonic() - self._started), 60)
+        self._console.print(f"[{minutes:3}:{seconds:02}] {message}")
+
+    def track(self, items: Iterable[Item], total: int, description: str) -> Iterable[Item]:
+        """A bar on a terminal; in a log, a line a minute."""
+        self.say(description)
+        if self._console.is_terminal:
+            yield from rich.progress.track(items, "", total=total, console=self._console, transient=True)
+            return
+        reported = time.monotonic()
+        for done, item in enumerate(items):
+            if time.monotonic() - reported > 60:
+                reported = time.monotonic()
+                self.say(f"{description}: {done / total:.0%}")
+            yield item
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """In order, on every core, holding few results at a time. Threads will do: kernels release the GIL."""
+        running: collections.deque[Future[Result]] = collections.deque()
+        for item in items:
+            running.append(self._pool.submit(function, item))
+            if len(running) > 2 * self._jobs:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def load(self, name: str, kind: type[Arrays]) -> Arrays | None:
+        try:
+            with np.load(self._folder / f"{name}.npz") as stored:
+                return kind(*(stored[f"arr_{i}"] for i in range(len(stored))))
+        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):  # absent or damaged: do the step again
+            return None
+
+    def save(self, name: str, arrays: tuple[Any, ...]) -> None:
+        buffer = io.BytesIO()
+        np.savez(buffer, *arrays)
+        write_atomically(self._folder / f"{name}.npz", buffer.getvalue())
+
+    def step(self, name: str, kind: type[Arrays], compute: Callable[[], Arrays]) -> Arrays:
+        """The checkpoint of this name, computed first if there is none."""
+        result = self.load(name, kind)
+        if result is None:
+            result = compute()
+            self.save(name, result)
+        return result
+
+
+@contextlib.contextmanager
+def open_workspace(folder: Path, jobs: int | None = None) -> Iterator[Workspace]:
+    folder.mkdir(parents=True, exist_ok=True)
+    jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+    try:
+        with (
+            filelock.FileLock(folder / "lock", blocking=False),
+            threadpoolctl.threadpool_limits(1),
+            ThreadPoolExecutor(jobs) as pool,
+        ):
+            for leftover in folder.glob(".*.partial"):
+                leftover.unlink()
+            yield Workspace(folder, pool, jobs)
+    except filelock.Timeout:
+        raise StationVoiceError(f"another training run is using {folder}") from None

@@ -1,0 +1,1 @@
+"""From written Korean to phones."""

@@ -1,0 +1,26 @@
+"""Hangul syllables, taken apart and put together."""
+
+import functools
+from typing import NamedTuple
+
+_FIRST = ord("가")
+_ONSETS = "ㄱㄲㄴㄷㄸㄹㅁㅂㅃㅅㅆㅇㅈㅉㅊㅋㅌㅍㅎ"
+_VOWELS = "ㅏㅐㅑㅒㅓㅔㅕㅖㅗㅘㅙㅚㅛㅜㅝㅞㅟㅠㅡㅢㅣ"
+_CODAS = ("", *"ㄱㄲㄳㄴㄵㄶㄷㄹㄺㄻㄼㄽㄾㄿㅀㅁㅂㅄㅅㅆㅇㅈㅊㅋㅌㅍㅎ")
+
+
+class Syllable(NamedTuple):
+    onset: str  # ㅇ where there is none
+    vowel: str
+    coda: str  # empty where there is none
+
+    def __str__(self) -> str:
+        opening = _ONSETS.index(self.onset) * len(_VOWELS) + _VOWELS.index(self.vowel)
+        return chr(_FIRST + opening * len(_CODAS) + _CODAS.index(self.coda))
+
+
+@functools.cache
+def split(syllable: str) -> Syllable:
+    opening, coda = divmod(ord(syllable) - _FIRST, len(_CODAS))
+    onset, vowel = divmod(opening, len(_VOWELS))
+    return Syllable(_ONSETS[onset], _VOWELS[vowel], _CODAS[coda])

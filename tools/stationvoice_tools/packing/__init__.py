@@ -1,0 +1,1 @@
+"""From a trained model and a station list to a bundle."""

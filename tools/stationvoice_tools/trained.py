@@ -1,0 +1,25 @@
+"""What `train` leaves for `pack`: the model in floating point, and its lexicon if it has one."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from stationvoice.bundle import Model
+from stationvoice.container import Format
+from stationvoice.errors import FormatError
+
+FILE_NAME = "model.svm"
+
+
+class Trained(Struct, frozen=True, forbid_unknown_fields=True):
+    model: Model
+    lexicon: str | None  # the text of the file
+
+
+TRAINED = Format("trained model", version=1, content=Trained, max_bytes=1 << 29)
+
+
+def read_trained(folder: Path) -> Trained:
+    if not (folder / FILE_NAME).exists():
+        raise FormatError(f"{folder} has no {FILE_NAME}: run `stationvoice train` to its end first")
+    return TRAINED.read(folder / FILE_NAME)
