@@ -66,7 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=importlib.metadata.version("stationvoice"))
     commands = Commands(parser)
 
-    recognize = commands.add("recognize", "recognise audio files, one utterance each", "stationvoice.commands:recognize")
+    recognize = commands.add(
+        "recognize", "recognise audio files, one utterance each", "stationvoice.commands:recognize"
+    )
     recognize.add_argument("files", metavar="FILE", nargs="+")
     add_bundle_option(recognize)
     add_json_option(recognize)

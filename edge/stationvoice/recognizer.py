@@ -34,6 +34,7 @@ class Evidence(NamedTuple):
     phones: np.ndarray  # of the best one, with their likelihood ratios
     ratios: np.ndarray
     shortfall: float  # of the best path under the best state, for each frame of its name
+    unfinished: float  # see `Decoding`
 
 
 class Recognizer:
@@ -86,12 +87,14 @@ class Recognizer:
         return decide(entries, [h.score for h in evidence.hypotheses], ncm, evidence.shortfall, model.decision)
 
     def _weigh(self, scores: np.ndarray) -> Evidence | None:
-        if not (hypotheses := self._decoder.decode(scores, _HYPOTHESES)):
+        hypotheses, unfinished = self._decoder.decode(scores, _HYPOTHESES)
+        if not hypotheses:
             return None
         best = hypotheses[0]
-        phones, ratios = phone_ratios(scores[best.start : best.end], self._decoder.states(best.node), self._tree_starts)
+        states, by_frames = self._decoder.states(best.node), self.bundle.model.scorer.relative
+        phones, ratios = phone_ratios(scores[best.start : best.end], states, self._tree_starts, by_frames)
         ceiling = float((scores.max(axis=1) - scores[:, SILENCE]).sum())
-        return Evidence(hypotheses, phones, ratios, (ceiling - best.score) / (best.end - best.start))
+        return Evidence(hypotheses, phones, ratios, (ceiling - best.score) / (best.end - best.start), unfinished)
 
 
 class Stream:

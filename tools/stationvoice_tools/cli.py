@@ -7,32 +7,32 @@ from stationvoice.cli import Commands, add_bundle_option, add_json_option
 
 
 def add_commands(commands: Commands) -> None:
-    def add(name: str, summary: str, package: str) -> argparse.ArgumentParser:
-        return commands.add(name, summary, f"stationvoice_tools.{package}.commands:{name}", extra="tools")
+    def add(name: str, summary: str, handler: str) -> argparse.ArgumentParser:
+        return commands.add(name, summary, f"stationvoice_tools.{handler}", extra="tools")
 
-    pronounce = add("pronounce", "show how names are said", "korean")
+    pronounce = add("pronounce", "show how names are said", "korean.commands:pronounce")
     pronounce.add_argument("names", metavar="NAME", nargs="+")
     pronounce.add_argument("--phones", action="store_true", help="print phones instead of Hangul")
 
-    vocab = add("vocab", "put another station list into a bundle", "packing")
+    vocab = add("vocab", "put another station list into a bundle", "packing.commands:vocab")
     vocab.add_argument("stations", metavar="STATIONS", type=Path)
     add_bundle_option(vocab)
     vocab.add_argument("--lexicon", metavar="FILE", type=Path, help="for a bundle that was trained with a lexicon")
     _add_packing_options(vocab)
 
-    train = add("train", "train a model from a recipe; run it again to resume", "hmm")
+    train = add("train", "train a model from a recipe; run it again to resume", "train:train_from_file")
     train.add_argument("recipe", metavar="RECIPE.toml", type=Path)
     train.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
     train.add_argument("--data", metavar="DIR", type=Path, help="where the recipe's paths start (default: its folder)")
     train.add_argument("--jobs", metavar="N", type=_positive, help="threads (default: one for each core)")
 
-    pack = add("pack", "quantise a trained model and bundle it with a station list", "packing")
+    pack = add("pack", "quantise a trained model and bundle it with a station list", "packing.commands:pack")
     pack.add_argument("folder", metavar="DIR", type=Path)
     pack.add_argument("--vocab", dest="stations", metavar="STATIONS", type=Path, required=True)
     pack.add_argument("--float", dest="keep_floats", action="store_true", help="do not quantise, for comparison")
     _add_packing_options(pack)
 
-    evaluate = add("evaluate", "score a bundle on a manifest", "evaluation")
+    evaluate = add("evaluate", "score a bundle on a manifest", "evaluation.commands:evaluate")
     evaluate.add_argument("manifest", metavar="TEST.tsv", type=Path)
     add_bundle_option(evaluate)
     add_json_option(evaluate)

@@ -1,12 +1,28 @@
-"""Where in an utterance there is sound above its background."""
+"""Where in an utterance there is speech, and how loud it is, judged from mel energies alone."""
 
 import numpy as np
 
 _SMOOTHING = 5  # frames
-_MARGIN = 18  # frames kept on either side, for soft onsets and fading ends
-_BACKGROUND_QUANTILE = 0.15
-_RISE = 0.45  # of the way from the background to the peak
-_RANGE_DB = 28.0  # and never further under the peak than this
+_MARGIN = 22  # frames kept on either side, for soft onsets and fading ends
+_BACKGROUND_QUANTILE = 0.08
+_RISE = 0.3  # of the way from the background to the peak
+_RANGE_DB = 35.0  # and never further under the peak than this
+_PEAK_RANK = 5  # the peak is the fifth loudest frame, so that a click does not set it
+_SPEECH_RANGE_DB = 15.0  # frames this far under the peak do not count towards the level ...
+_SPEECH_RAMP_DB = 10.0  # ... and those this much louder count in full
+
+
+def decibels(energies: np.ndarray) -> np.ndarray:
+    """[frames, bands] -> [frames]."""
+    return 10 * np.log10(energies.sum(axis=1) / np.float32(energies.shape[1]) + np.float32(1e-20))
+
+
+def speech_level(energies: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean band energy of the loud frames, and how far each frame counts as one of them (0 to 1)."""
+    loudness = decibels(energies)
+    peak = np.sort(loudness)[-min(_PEAK_RANK, len(loudness))]
+    weights = np.clip((loudness - peak + _SPEECH_RANGE_DB) / _SPEECH_RAMP_DB, 0, 1)
+    return 10 ** (float((weights * loudness).sum() / weights.sum()) / 10), weights
 
 
 def active_span(energies: np.ndarray) -> slice:
@@ -16,7 +32,7 @@ def active_span(energies: np.ndarray) -> slice:
     """
     if len(energies) <= max(_MARGIN, _SMOOTHING):
         return slice(0, len(energies))
-    loudness = np.convolve(10 * np.log10(energies.mean(axis=1) + 1e-20), np.full(_SMOOTHING, 1 / _SMOOTHING), "valid")
+    loudness = np.convolve(decibels(energies), np.full(_SMOOTHING, 1 / _SMOOTHING), "valid")
     ranked = np.sort(loudness)
     background, peak = ranked[int(_BACKGROUND_QUANTILE * len(ranked))], ranked[-1]
     active = np.flatnonzero(loudness >= max(background + _RISE * (peak - background), peak - _RANGE_DB))

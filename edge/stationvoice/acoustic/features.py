@@ -10,15 +10,12 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta, Struct
 
+from stationvoice.acoustic.activity import speech_level
 from stationvoice.acoustic.spectrum import Filterbank, filterbank
 from stationvoice.arrays import check_floats, require
 from stationvoice.jit import kernel
 
 MAX_DIMENSIONS = 128
-_PEAK_RANK = 5  # the peak is the fifth loudest frame, so that a click does not set it
-_SPEECH_RANGE_DB = 15.0  # frames this far under the peak do not count as speech ...
-_SPEECH_RAMP_DB = 10.0  # ... and those this much louder count in full
-_TINY = 1e-20
 
 
 class Analysis(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,10 +44,7 @@ class Analysis(Struct, frozen=True, forbid_unknown_fields=True):
 
         Bands are floored `floor_db` under the speech level, which makes all quiet backgrounds look alike.
         """
-        loudness = 10 * np.log10(energies.mean(axis=1) + _TINY)
-        peak = np.sort(loudness)[-min(_PEAK_RANK, len(loudness))]
-        speech = np.clip((loudness - peak + _SPEECH_RANGE_DB) / _SPEECH_RAMP_DB, 0, 1)
-        level = 10 ** (float((speech * loudness).sum() / speech.sum()) / 10)
+        level, speech = speech_level(energies)
         logs = np.log(energies / np.float32(level) + np.float32(10 ** (-self.floor_db / 10)))
         return _project(logs, _cosines(self.cepstra, self.bands)), speech
 

@@ -13,16 +13,27 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+
+def vector_type(name: str, vector: ir.VectorType) -> Any:
+    """A numba type whose values are LLVM vectors."""
+    kind = type(name, (types.Type,), {})
+    register_model(kind)(lambda manager, instance: models.PrimitiveModel(manager, instance, vector))
+    return kind(name)
+
+
+def address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, vector: ir.VectorType) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+
+
+def splat(builder: Any, value: Any, vector: ir.VectorType) -> Any:
+    first = builder.insert_element(vector(ir.Undefined), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, vector.count)(None))
+
+
 WIDTH = 32
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-_Lanes = type("Lanes", (types.Type,), {})
-_LANES = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+_LANES = vector_type("Lanes", _VECTOR)
 
 
 @intrinsic
@@ -30,7 +41,7 @@ def load(_typing: Any, array: Any, _start: Any) -> Any:
     """`array.flat[start : start + WIDTH]` of a contiguous float32 array."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        return builder.load(address(context, builder, signature.args[0], arguments[0], arguments[1], _VECTOR), align=4)
 
     return _LANES(array, types.intp), build
 
@@ -38,7 +49,9 @@ def load(_typing: Any, array: Any, _start: Any) -> Any:
 @intrinsic
 def store(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        builder.store(
+            arguments[2], address(context, builder, signature.args[0], arguments[0], arguments[1], _VECTOR), align=4
+        )
 
     return types.void(array, types.intp, _LANES), build
 
@@ -48,8 +61,7 @@ def repeat(_typing: Any, _value: Any) -> Any:
     """One number in every lane."""
 
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], cgutils.int32_t(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, WIDTH)(None))
+        return splat(builder, arguments[0], _VECTOR)
 
     return _LANES(types.float32), build
 

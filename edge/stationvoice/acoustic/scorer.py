@@ -1,10 +1,13 @@
 """A scorer turns an utterance's mel energies into scores of the tied states. Search sees nothing else of it."""
 
+from typing import ClassVar
+
 import numpy as np
 from msgspec import Struct
 
 from stationvoice.acoustic.features import FrontEnd
 from stationvoice.acoustic.mixtures import Mixtures
+from stationvoice.acoustic.network import NeuralScorer
 from stationvoice.acoustic.spectrum import Filterbank
 from stationvoice.arrays import require
 
@@ -12,6 +15,8 @@ from stationvoice.arrays import require
 class MixtureScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="mixtures"):
     front_end: FrontEnd
     mixtures: Mixtures
+
+    relative: ClassVar[bool] = False  # whether only differences within a frame mean anything
 
     def __post_init__(self) -> None:
         require(len(self.front_end.projection) == self.mixtures.dimensions, "the features do not fit the mixtures")
@@ -33,4 +38,4 @@ class MixtureScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="
         return f"{len(self.mixtures.constants):,} Gaussians of {self.mixtures.dimensions} dimensions, {bits}-bit"
 
 
-Scorer = MixtureScorer
+Scorer = MixtureScorer | NeuralScorer

@@ -14,29 +14,46 @@ _PRE_EMPHASIS = 0.97
 
 
 class Filterbank:
-    """Hamming window, power spectrum, pre-emphasis, triangular mel filters."""
+    """Window, power spectrum, pre-emphasis, triangular mel filters.
 
-    def __init__(self, rate: int, bands: int) -> None:
+    With `whisper`, the window and the filters' places are those that the Whisper encoder was trained on.
+    """
+
+    def __init__(self, rate: int, bands: int, whisper: bool = False) -> None:
         self.rate, self.bands = rate, bands
         self.hop = rate // FRAMES_PER_SECOND
         self.length = round(rate * FRAME_SECONDS)
-        self._window = np.hamming(self.length).astype(np.float32)
-        self._fft_size = 1 << (self.length - 1).bit_length()
+        self._window = (np.hanning if whisper else np.hamming)(self.length).astype(np.float32)
+        self._fft_size = self.length if whisper else 1 << (self.length - 1).bit_length()
         hertz = np.fft.rfftfreq(self._fft_size, 1 / rate)
-        edges = 700 * np.expm1(np.linspace(*np.log1p(np.array([_LOWEST_HZ, _TOP_SHARE * rate / 2]) / 700), bands + 2))
+        edges = (_slaney_edges if whisper else _htk_edges)(rate / 2, bands + 2)
         self.centres = edges[1:-1]
         triangles = np.array([np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(bands)])
         emphasis = np.abs(1 - _PRE_EMPHASIS * np.exp(-2j * np.pi * hertz / rate)) ** 2
         self._weights = (triangles * emphasis).astype(np.float32)
+        self.white_response = self._weights.sum(axis=1)
         self._spans = np.searchsorted(hertz, np.stack([edges[:-2], edges[2:]], axis=1)).astype(np.uint32)
 
-    def energies(self, samples: np.ndarray, hop: int | None = None) -> np.ndarray:
-        """float32 [samples] -> [frames, bands], for every whole frame. Training varies `hop` to vary the tempo."""
-        frames = _windowed(samples, self._window, hop or self.hop, self._fft_size)
+    def energies(self, samples: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
+        """float32 [samples] -> [frames, bands], for every whole frame. Training sets `starts` to vary the tempo."""
+        last = len(samples) - self.length
+        starts = np.arange(0, last + 1, self.hop) if starts is None else starts[(starts >= 0) & (starts <= last)]
+        frames = _windowed(samples, self._window, starts, self._fft_size)
         return _band_energies(np.fft.rfft(frames), self._weights, self._spans)
 
 
 filterbank = functools.cache(Filterbank)
+
+
+def _htk_edges(nyquist: float, count: int) -> np.ndarray:
+    lowest, highest = np.log1p(np.array([_LOWEST_HZ, _TOP_SHARE * nyquist]) / 700)
+    return 700 * np.expm1(np.linspace(lowest, highest, count))
+
+
+def _slaney_edges(nyquist: float, count: int) -> np.ndarray:
+    """15 even mels up to 1 kHz, then 27 mels for each factor of 6.4."""
+    mels = np.linspace(0, 15 + 27 * np.log(nyquist / 1000) / np.log(6.4), count)
+    return np.where(mels < 15, 1000 * mels / 15, 1000 * 6.4 ** ((mels - 15) / 27))
 
 
 class EnergyStream:
@@ -54,11 +71,11 @@ class EnergyStream:
 
 
 @kernel
-def _windowed(samples: np.ndarray, window: np.ndarray, hop: int, size: int) -> np.ndarray:
+def _windowed(samples: np.ndarray, window: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
     length = len(window)
-    frames = np.zeros((max(0, (len(samples) - length) // hop + 1), size), np.float32)
+    frames = np.zeros((len(starts), size), np.float32)
     for t in range(len(frames)):
-        source = samples[t * hop : t * hop + length]
+        source = samples[starts[t] : starts[t] + length]
         total = np.float32(0)
         for i in range(length):
             total += source[i]

@@ -11,9 +11,7 @@ from stationvoice.errors import AudioError
 _MAX_SAMPLES = 64_000_000  # over all channels: 256 MB as floats
 
 
-def read_audio(
-    path: Path, max_seconds: float, start: float = 0.0, end: float | None = None
-) -> tuple[np.ndarray, int]:
+def read_audio(path: Path, max_seconds: float, start: float = 0.0, end: float | None = None) -> tuple[np.ndarray, int]:
     """float32 [samples, channels] and their rate. Reading stops one sample past `max_seconds`."""
     try:
         with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:

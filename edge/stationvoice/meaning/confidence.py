@@ -4,6 +4,8 @@
     ncm_p = (cm_p - mean_p) / deviation_p
     NCM   = log(mean over p of exp(f * ncm_p)) / f,    f < 0, so that the worst phones weigh most
 
+A network's scores cross zero, so for them cm_p is divided by the number of frames instead.
+
 The paper also adds a constant to each ncm_p. That only shifts NCM, so it is left to the decision's offset.
 """
 
@@ -32,28 +34,39 @@ class PhoneNorms(Struct, frozen=True, forbid_unknown_fields=True):
     def word_confidence(self, phones: np.ndarray, ratios: np.ndarray, steepness: float) -> float:
         """NCM from the results of `phone_ratios`, with f = -steepness."""
         normalised = (ratios - self.means[phones]) / self.deviations[phones]
+        if not len(phones):
+            return -np.inf
         return float(np.logaddexp.reduce(-steepness * normalised) - np.log(len(phones))) / -steepness
 
 
-def phone_ratios(scores: np.ndarray, states: np.ndarray, tree_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def phone_ratios(
+    scores: np.ndarray, states: np.ndarray, tree_starts: np.ndarray, by_frames: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Align a word's tied states with its frames, and give each phone's index in `PhoneNorms` and its cm_p."""
     path = align(scores, StateGraph.chain(states))
     phones = (np.searchsorted(tree_starts, states[::STATES_PER_PHONE], side="right") - 1) // STATES_PER_PHONE
-    return phones, _ratios(scores, states, path, phones, tree_starts)
+    spoken = phones >= 0  # not a pause
+    return phones[spoken], _ratios(scores, states, path, phones, tree_starts, by_frames)[spoken]
 
 
 @kernel
 def _ratios(
-    scores: np.ndarray, states: np.ndarray, path: np.ndarray, phones: np.ndarray, tree_starts: np.ndarray
+    scores: np.ndarray,
+    states: np.ndarray,
+    path: np.ndarray,
+    phones: np.ndarray,
+    tree_starts: np.ndarray,
+    by_frames: bool,
 ) -> np.ndarray:
     """Another phone has no context here, so each of its three states scores as the best leaf of that tree."""
     rivals = (len(tree_starts) - 1) // STATES_PER_PHONE
-    own = np.zeros(len(phones))
+    own, frames = np.zeros(len(phones)), np.zeros(len(phones))
     others = np.full((len(phones), rivals, STATES_PER_PHONE), -np.inf)
     for t in range(len(path)):
         p, row = path[t] // STATES_PER_PHONE, scores[t]
         begins = t == 0 or path[t - 1] // STATES_PER_PHONE != p
         own[p] += row[states[path[t]]]
+        frames[p] += 1
         for q in range(rivals):
             for position in range(STATES_PER_PHONE - 1, -1, -1):
                 tree, best = q * STATES_PER_PHONE + position, np.float32(-np.inf)
@@ -67,5 +80,5 @@ def _ratios(
         for q in range(rivals):
             if q != phones[p]:
                 anti += others[p, q, STATES_PER_PHONE - 1] / (rivals - 1)
-        ratios[p] = (own[p] - anti) / max(abs(own[p]), 1.0)
+        ratios[p] = (own[p] - anti) / max(frames[p] if by_frames else abs(own[p]), 1.0)
     return ratios

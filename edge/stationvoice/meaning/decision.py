@@ -23,29 +23,30 @@ Weight = Annotated[float, Meta(ge=-1e3, le=1e3)]
 
 
 class DecisionSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    steepness: Annotated[float, Meta(ge=0.01, le=100)] = 1.0  # Phon-NCM's -f
-    offset: Weight = 3.0
-    ncm_weight: Weight = 1.0
-    shortfall_weight: Weight = 0.5
-    temperature: Annotated[float, Meta(ge=0.01, le=1e3)] = 12.0  # divides scores before they become shares
+    steepness: Annotated[float, Meta(ge=0.01, le=100)] = 0.5  # Phon-NCM's -f
+    offset: Weight = 6.0
+    ncm_weight: Weight = 1.66
+    shortfall_weight: Weight = 0.86
+    temperature: Annotated[float, Meta(ge=0.01, le=1e3)] = 16.0  # divides scores before they become shares
     accept: Annotated[float, Meta(gt=0.5, le=1)] = 0.85  # over a half, so that two homophones are never accepted
     confirm: Annotated[float, Meta(ge=0, le=1)] = 0.2
     min_speech_score: Weight = 20.0  # a best path with less than this over silence is no speech
 
-    def in_list(self, ncm: float, shortfall: float) -> float:
+    def in_list(self, ncm: float | np.ndarray, shortfall: float | np.ndarray) -> np.ndarray:
         odds = self.offset + self.ncm_weight * ncm - self.shortfall_weight * shortfall
-        return float(0.5 + 0.5 * np.tanh(odds / 2)) if np.isfinite(odds) else 0.0
+        return np.fmax(0.5 + 0.5 * np.tanh(odds / 2), 0)  # NaN becomes 0
 
-    def shares(self, scores: Sequence[float]) -> np.ndarray:
-        weights = np.exp((np.array(scores) - scores[0]) / self.temperature)
-        return weights / weights.sum()
+    def shares(self, scores: np.ndarray) -> np.ndarray:
+        """Along the last axis, which is best first."""
+        weights = np.exp((scores - scores[..., :1]) / self.temperature)
+        return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def decide(
     entries: Sequence[Entry], scores: Sequence[float], ncm: float, shortfall: float, settings: DecisionSettings
 ) -> Result:
     """`entries` and their path `scores` come best first."""
-    in_list, shares = settings.in_list(ncm, shortfall), settings.shares(scores).tolist()
+    in_list, shares = float(settings.in_list(ncm, shortfall)), settings.shares(np.array(scores)).tolist()
     tied = min(scores.count(scores[0]), _MAX_TIED_CANDIDATES)
     plausible = min(CANDIDATES, sum(share >= _PLAUSIBLE_SHARE for share in shares))
     candidates = tuple(

@@ -22,11 +22,11 @@ _NOTHING = np.float32(-np.inf)
 class SearchSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """All in units of log likelihood."""
 
-    beam: Annotated[float, Meta(ge=1, le=1e6)] = 120.0
+    beam: Annotated[float, Meta(ge=1, le=1e6)] = 150.0
     max_tokens: Annotated[int, Meta(ge=10, le=10**7)] = 4000  # the beam narrows while more are alive
-    state_penalty: Penalty = 0.0
-    filler_penalty: Penalty = 30.0
-    ending_penalty: Penalty = 20.0
+    state_penalty: Penalty = -1.0
+    filler_penalty: Penalty = 45.0
+    ending_penalty: Penalty = 35.0
 
 
 class Hypothesis(NamedTuple):
@@ -35,6 +35,11 @@ class Hypothesis(NamedTuple):
     start: int  # the name's frames, without its wrapping
     end: int
     node: int
+
+
+class Decoding(NamedTuple):
+    hypotheses: list[Hypothesis]
+    unfinished: float  # the best score of a path that has only had a filler so far, or is pausing within a name
 
 
 class _Graph(NamedTuple):
@@ -67,7 +72,7 @@ class Decoder:
             _Graph.of, (vocabulary.openings, vocabulary.names, vocabulary.endings)
         )
 
-    def decode(self, scores: np.ndarray, count: int) -> list[Hypothesis]:
+    def decode(self, scores: np.ndarray, count: int) -> Decoding:
         """The best `count` entries for state scores [frames, states], best first, and any that tie with the last."""
         require(scores.ndim == 2 and scores.shape[1] > self._highest_state, "the scores do not fit the vocabulary")
         settings = self._settings
@@ -77,12 +82,13 @@ class Decoder:
         for beam in (settings.beam, np.inf):  # a very short clip can end before any surviving token is through a name
             totals, traces = np.full(self._entries, _NOTHING), np.zeros((self._entries, 3), np.int32)
             limits = (beam, settings.max_tokens, settings.state_penalty)
-            _pass_tokens(scores, False, self._names, before, after, limits, 0, totals, traces)
+            pausing = _pass_tokens(scores, False, self._names, before, after, limits, 0, totals, traces)
             if (found := np.flatnonzero(totals > _NOTHING)).size:
                 order = found[np.argsort(-totals[found], kind="stable")]
                 kept = order[totals[order] >= totals[order[:count][-1]]]
-                return [Hypothesis(entry, float(totals[entry]), *traces[entry].tolist()) for entry in kept.tolist()]
-        return []
+                best = [Hypothesis(entry, float(totals[entry]), *traces[entry].tolist()) for entry in kept.tolist()]
+                return Decoding(best, max(pausing, float(before[-1])))
+        return Decoding([], float(before[-1]))
 
     def states(self, node: int) -> np.ndarray:
         """The tied states of the pronunciation that ends at a node of the name tree."""
@@ -115,11 +121,11 @@ def _pass_tokens(
     stride: int,
     totals: np.ndarray,
     traces: np.ndarray,
-) -> None:
+) -> float:
     """Tokens enter at frame t with `before[t]`, and leave after t frames with `after[t, joint]`.
 
     The best total is kept in `totals[t * stride + label]`, with its start, end and node in `traces` if that has rows.
-    Scores count relative to silence, so silence around a path adds nothing.
+    Scores count relative to silence, so silence around a path adds nothing. Returns the best token left in silence.
     """
     states, parents, first_child, first_exit, exit_joints, exit_labels = graph
     widest, max_tokens, penalty = np.float32(limits[0]), limits[1], np.float32(limits[2])
@@ -165,3 +171,8 @@ def _pass_tokens(
                     if len(traces):
                         traces[slot, 0], traces[slot, 1], traces[slot, 2] = next_starts[i], t + 1, node
         beam = beam * np.float32(0.9) if count > max_tokens else min(widest, beam * np.float32(1.05))
+    pausing = _NOTHING
+    for node in alive[1:count]:
+        if states[node] == SILENCE:
+            pausing = max(pausing, held[node])
+    return float(pausing)

@@ -4,7 +4,8 @@
              `openings`       `names`  `endings`, stored back to front
 
 An ending changes how a name's last phone sounds, and the other way round, so each exit from `names` says which
-*joint* it needs, and each exit from `endings` says which joint it offers.
+*joint* it needs, and each exit from `endings` says which joint it offers. A compound name may hold a pause
+(천안 ... 아산), which is three states of silence, so that a name is always a whole number of phones.
 """
 
 from typing import Annotated, Literal
@@ -78,7 +79,6 @@ class Vocabulary(Struct, frozen=True, forbid_unknown_fields=True):
             check_integers("exit_joints", tree.exit_joints, range(joints), None)
             check_integers("exit_labels", tree.exit_labels, range(labels), None)
         require(len(np.unique(self.names.exit_labels)) == len(self.entries), "an entry has no pronunciation")
-        require(self.names.states[1:].all(), "a name has silence in it")
         lengths = self.names.depths(self.names.exit_nodes)
         require(lengths.all() and not (lengths % STATES_PER_PHONE).any(), "a name is not made of whole phones")
 

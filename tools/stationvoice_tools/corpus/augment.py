@@ -16,7 +16,9 @@ Decibels = Annotated[float, Meta(ge=-20, le=100)]
 
 _ROOM_SECONDS = 0.7
 _DIRECT_SECONDS = 0.003
-_TELEPHONE_HZ = (250, 3700)
+_NOISE_SHARES = {"recorded": 0.35, "babble": 0.35, "hiss": 0.24, "beeps": 0.06}
+_BABBLE_VOICES = (4, 13)
+_TELEPHONE_HZ = (250, 3750)
 
 
 class Augmentation(Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,6 +29,8 @@ class Augmentation(Struct, frozen=True, forbid_unknown_fields=True):
     rooms: str | None = None  # a folder of impulse responses; without one, rooms are synthetic
     speed: tuple[Factor, Factor] = (0.87, 1.13)  # changes the voice too
     tempo: tuple[Factor, Factor] = (0.7, 1.35)  # keeps the voice
+    rhythm: Annotated[float, Meta(ge=0, le=1)] = 0.2  # the spread of each phone's own log tempo
+    final_lengthening: Factor = 2.0  # the most that an isolated piece's last two phones are drawn out
     room_share: Share = 0.6
     direct_db: tuple[Decibels, Decibels] = (0.0, 15.0)  # direct sound over reverberation
     noise_share: Share = 0.7
@@ -34,6 +38,7 @@ class Augmentation(Struct, frozen=True, forbid_unknown_fields=True):
     channel_db: Annotated[float, Meta(ge=0, le=30)] = 4.0  # the size of a microphone's random tilt and ripple
     telephone_share: Share = 0.1
     isolated_share: Share = 0.5  # pieces that stand between silences; the rest keep their neighbours' echo
+    fragment_share: Share = 0.0  # sentences that are cut between phones instead of between words
     max_words: Annotated[int, Meta(ge=1, le=100)] = 2
 
     def __post_init__(self) -> None:
@@ -52,31 +57,45 @@ class Surroundings:
         rooms = read_rooms(settings.rooms, rate)
         rooms = rooms or [self._synthetic_room(seconds, random) for seconds in np.linspace(0.2, 1.5, 12)]
         self._rooms = [room[: round(_ROOM_SECONDS * rate)] for room in rooms]
-        white = random.standard_normal(10 * rate)
-        self._hums = [scipy.signal.lfilter([1], [1, -pole], white).astype(np.float32) for pole in (0, 0.7, 0.9, 0.98)]
+        self._hiss = random.standard_normal(10 * rate, np.float32)
 
     def reverberate(self, samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """The direct sound stays where it was, so alignments still hold."""
         if random.random() >= self.settings.room_share:
             return samples
+        return self._in_room(samples, random.uniform(*self.settings.direct_db), random)
+
+    def _in_room(self, samples: np.ndarray, direct_db: float, random: np.random.Generator) -> np.ndarray:
         room = self._rooms[random.integers(len(self._rooms))][: len(samples)].copy()
         room[: round(_DIRECT_SECONDS * self._rate)] = 0
-        room *= 10 ** (-random.uniform(*self.settings.direct_db) / 20) / (np.sqrt(np.square(room).sum()) + 1e-12)
+        room *= 10 ** (-direct_db / 20) / (np.sqrt(np.square(room).sum()) + 1e-12)
         room[0] = 1
         return convolve(samples, room)
 
     def disturb(
         self, samples: np.ndarray, power: float, voices: Sequence[np.ndarray], random: np.random.Generator
     ) -> np.ndarray:
-        """Add a recorded noise, coloured noise, or babble mixed from `voices`."""
+        """`power` is that of the speech."""
         if random.random() >= self.settings.noise_share:
             return samples
-        kinds = [(self._hums, 1), (voices, 6), *([(self._noises, 1)] * 2 if self._noises else [])]
-        sources, layers = kinds[random.integers(len(kinds))]
-        noise = np.zeros_like(samples)
-        for source in random.integers(len(sources), size=layers):
-            noise += excerpt(sources[source], len(samples), random)
+        noise = self.background(len(samples), voices, random)
         return add_noise(samples, noise, power, random.uniform(*self.settings.snr_db))
+
+    def background(self, length: int, voices: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+        """Recorded noise, hiss, beeps, or babble mixed from `voices`, in a random colour."""
+        kind = random.choice(list(_NOISE_SHARES), p=list(_NOISE_SHARES.values()))
+        if kind == "beeps":
+            return self._beeps(length, random)
+        sources = voices if kind == "babble" else self._noises if kind == "recorded" and self._noises else [self._hiss]
+        layers = random.integers(*_BABBLE_VOICES) if kind == "babble" else random.integers(1, 3)
+        noise = np.zeros(length, np.float32)
+        for source in random.integers(len(sources), size=layers):
+            noise += excerpt(sources[source], length, random)
+        if kind == "babble":
+            noise = self._in_room(noise, random.uniform(-10, 5), random)
+        # Halls and trains are heavy in the bass, and hiss needs more tilt to get there than recordings do.
+        pole = 1 - 10 ** random.uniform(-1.8 if kind == "hiss" else -0.9, 0.1)
+        return scipy.signal.lfilter(np.ones(1, np.float32), np.array([1, -pole], np.float32), noise)
 
     def channel_gains(self, centres: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """A microphone's power response in each mel band."""
@@ -85,8 +104,18 @@ class Surroundings:
         gains = 10 ** (shapes @ (random.normal(0, self.settings.channel_db, len(orders)) / orders) / 10)
         if random.random() < self.settings.telephone_share:
             low, high = _TELEPHONE_HZ
-            gains /= (1 + (low * random.random() / centres) ** 4) * (1 + (centres / high) ** 60)
+            gains /= (1 + (low * random.random() / centres) ** 4) * (1 + (centres / high) ** random.uniform(40, 150))
         return gains.astype(np.float32)
+
+    def _beeps(self, length: int, random: np.random.Generator) -> np.ndarray:
+        """Gates, card readers and the kiosk itself."""
+        sound = excerpt(self._hiss, length, random) * np.float32(10 ** random.uniform(-3, -1))
+        for _ in range(random.integers(1, 4)):
+            note = sound[random.integers(length) :][: round(random.uniform(0.05, 0.6) * self._rate)]
+            times, hertz = np.arange(len(note)) / self._rate, 250 * 14 ** random.random()
+            wave = np.tanh(random.choice([0.3, 3]) * np.sin(2 * np.pi * hertz * times))
+            note += (wave * np.exp(-times * random.uniform(0, 8))).astype(np.float32)
+        return sound
 
     def _synthetic_room(self, reverberation_seconds: float, random: np.random.Generator) -> np.ndarray:
         times = np.arange(round(_ROOM_SECONDS * self._rate)) / self._rate

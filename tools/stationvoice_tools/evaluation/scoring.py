@@ -98,7 +98,7 @@ class AnswerKey:
                     self._forms[_key(form)].add(entry.code)
 
     def codes(self, text: str) -> frozenset[str]:
-        return frozenset(self._names.get(_key(text)) or self._forms.get(_key(text), ()))
+        return frozenset(self._names.get(_key(text)) or self._forms.get(_key(text)) or ())
 
 
 def _key(text: str) -> str:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stationvoice.acoustic.activity import decibels, speech_level
 from stationvoice.acoustic.features import Analysis, FrontEnd
-from stationvoice.acoustic.tying import Tying
+from stationvoice.acoustic.tying import SILENCE, Tying
 from stationvoice.errors import StationVoiceError
 from stationvoice.search.alignment import align
 from stationvoice_tools.hmm import transforms, trees
@@ -15,11 +16,15 @@ from stationvoice_tools.hmm.gaussians import Gaussians, moments
 from stationvoice_tools.hmm.speech import Batch, Speech
 from stationvoice_tools.hmm.transcripts import even_contexts, transcript_graph
 from stationvoice_tools.hmm.trees import ContextStatistics
-from stationvoice_tools.hmm.workspace import Workspace, fingerprint
 from stationvoice_tools.korean.phones import CLASSES
+from stationvoice_tools.workspace import Workspace, fingerprint
 
 UNALIGNED = -1
-_FLAT_START_RANGE_DB = 30.0  # frames further under the loudest one start as silence
+_LOUD_RANGE_DB = 28.0  # under the level of speech
+_SILENCE_BONUS = (
+    5.0,
+    20.0,
+)  # for a loud and a quiet frame; without it the states next to a pause learn to swallow the pause
 _CEPSTRA = 13
 _FLOOR_DB = 45.0
 _MONOPHONE_GAUSSIANS = (0, 0, 0, 200, 200, 300, 400, 500, 600, 800, 1000, 1000)  # after each pass
@@ -37,6 +42,9 @@ class Alignment(NamedTuple):
     units: np.ndarray
     words: np.ndarray
     misfits: np.ndarray  # for each utterance: how far its frames of speech score under the best state, on average
+
+    def within(self, frames: slice) -> "Alignment":
+        return self._replace(contexts=self.contexts[frames], units=self.units[frames], words=self.words[frames])
 
 
 def context_statistics(features: np.ndarray, contexts: np.ndarray) -> ContextStatistics:
@@ -61,7 +69,7 @@ class Aligner:
     def __init__(self, speech: Speech, korean: bool, work: Workspace) -> None:
         self._speech, self._work = speech, work
         self._batches = range(len(speech.batches))
-        self.key = fingerprint(speech.key, korean)
+        self.key = fingerprint(speech.key, korean, _SILENCE_BONUS)
         rate, bands = speech.analysis.rate, speech.analysis.bands
         analysis = Analysis(rate, bands, min(_CEPSTRA, bands), _FLOOR_DB, prior_frames=20.0, context=4)
         self._front_end = FrontEnd(analysis, speech.typical_cepstrum(analysis), transforms.deltas(analysis))
@@ -71,7 +79,9 @@ class Aligner:
         self._refine("monophones", _MONOPHONE_GAUSSIANS)
         seen = work.step(f"contexts-{self.key}", ContextStatistics, self._context_statistics)
         phones = speech.phones
-        self.questions = trees.class_questions(phones, CLASSES) if korean else trees.clustered_questions(seen, len(phones))
+        self.questions = (
+            trees.class_questions(phones, CLASSES) if korean else trees.clustered_questions(seen, len(phones))
+        )
         grown = trees.grow_trees(seen, self.questions, _TRIPHONE_THRESHOLD, _TRIPHONE_MIN_FRAMES)
         self._use(trees.tie(phones, self.questions, grown, [_TRIPHONE_THRESHOLD] * len(grown)), "tied", lambda: seen)
         self._refine("triphones", _TRIPHONE_GAUSSIANS)
@@ -104,20 +114,23 @@ class Aligner:
         features, scorer = self._features(batch), self._model.scorer()
         contexts, units, words = np.full((3, len(features)), UNALIGNED, np.int32)
         misfits = np.full(len(utterances), np.inf)
-        for i in np.flatnonzero(np.diff(batch.first_frames)):
+        for i in batch.readable():
             frames, transcript = batch.frames(i), self._graph(utterances[i])
             scores, states = scorer.score(features[frames]), self._table[transcript.graph.states]
+            bonus = np.where(_loud(batch.energies[frames]), *_SILENCE_BONUS)
+            scores[:, SILENCE] += bonus
             path = align(scores, transcript.graph._replace(states=states))
             if len(path):
                 contexts[frames], units[frames] = transcript.graph.states[path], transcript.units[path]
                 words[frames] = transcript.words[path]
+                scores[:, SILENCE] -= bonus
                 shortfall = scores.max(axis=1) - scores[np.arange(len(path)), states[path]]
-                misfits[i] = shortfall.sum() / np.count_nonzero(states[path])
+                misfits[i] = shortfall[states[path] != SILENCE].mean()
         return Alignment(contexts, units, words, misfits), features
 
     def _features(self, batch: Batch) -> np.ndarray:
         features = np.empty((len(batch.energies), len(self._front_end.projection)), np.float32)
-        for i in np.flatnonzero(np.diff(batch.first_frames)):
+        for i in batch.readable():
             features[batch.frames(i)] = self._front_end.features(batch.energies[batch.frames(i)])
         return features
 
@@ -125,9 +138,8 @@ class Aligner:
         def statistics(index: int) -> ContextStatistics:
             batch, speech = self._speech.batch(index), self._speech
             contexts = np.zeros(len(batch.energies), np.int32)
-            for i in np.flatnonzero(np.diff(batch.first_frames)):
-                loudness = 10 * np.log10(batch.energies[batch.frames(i)].mean(axis=1) + 1e-10)
-                loud = loudness > loudness.max() - _FLAT_START_RANGE_DB
+            for i in batch.readable():
+                loud = _loud(batch.energies[batch.frames(i)])
                 loud = np.convolve(np.pad(loud, 5), np.ones(11), "valid") > 0  # closures and soft consonants too
                 words = speech.words[speech.batches[index][i]]
                 contexts[batch.frames(i)] = even_contexts(words, loud, len(speech.phones))
@@ -152,6 +164,12 @@ class Aligner:
             if misfit > limit:
                 cause = "the audio is too short for the text" if np.isinf(misfit) else "the text does not fit the audio"
                 self._speech.skipped.setdefault(utterance, f"would not align: {cause}")
+
+
+def _loud(energies: np.ndarray) -> np.ndarray:
+    """Overall, or in the low bands alone, where a nasal is."""
+    low = energies[:, : energies.shape[1] // 3]
+    return np.logical_or(*(decibels(e) > 10 * np.log10(speech_level(e)[0]) - _LOUD_RANGE_DB for e in (low, energies)))
 
 
 def single_gaussians(tying: Tying, statistics: ContextStatistics) -> Gaussians:

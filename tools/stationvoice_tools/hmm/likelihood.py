@@ -12,12 +12,12 @@ from stationvoice.errors import StationVoiceError
 from stationvoice_tools.hmm import transforms, trees
 from stationvoice_tools.hmm.aligner import Aligner, context_statistics, merge_statistics, single_gaussians
 from stationvoice_tools.hmm.gaussians import Gaussians, moments
-from stationvoice_tools.hmm.pieces import Pieces
-from stationvoice_tools.hmm.recipe import Recipe
+from stationvoice_tools.hmm.shards import Shards
 from stationvoice_tools.hmm.speech import Speech
 from stationvoice_tools.hmm.thresholds import Choice, choose_thresholds, lowest_threshold
 from stationvoice_tools.hmm.trees import ContextStatistics
-from stationvoice_tools.hmm.workspace import Workspace, fingerprint
+from stationvoice_tools.recipe import Recipe
+from stationvoice_tools.workspace import Workspace, fingerprint
 
 Result = TypeVar("Result")
 
@@ -40,13 +40,13 @@ class _Projection(NamedTuple):
 
 
 class LikelihoodTrainer:
-    def __init__(self, recipe: Recipe, speech: Speech, aligner: Aligner, pieces: Pieces, work: Workspace) -> None:
-        self._recipe, self._speech, self._aligner, self._pieces, self._work = recipe, speech, aligner, pieces, work
+    def __init__(self, recipe: Recipe, speech: Speech, aligner: Aligner, shards: Shards, work: Workspace) -> None:
+        self._recipe, self._speech, self._aligner, self._shards, self._work = recipe, speech, aligner, shards, work
         self._copies = min(_COPIES, recipe.augment.copies)
 
     def train(self) -> Estimate:
         settings, work = self._recipe.model, self._work
-        key = fingerprint(self._pieces.key, settings.transform, settings.dimensions)
+        key = fingerprint(self._shards.key, settings.transform, settings.dimensions)
         projection = work.step(f"projection-{key}", _Projection, self._projection).matrix
         seen = work.step(f"contexts-{key}", ContextStatistics, lambda: self._context_statistics(projection))
         tying, choice = self._tie(seen)
@@ -67,11 +67,11 @@ class LikelihoodTrainer:
         """Apply `function` to the features and contexts of each shard of a few copies: other ones at each turn."""
 
         def on_shard(index: int) -> Result:
-            shard = self._pieces.shard(index % self._pieces.count)
+            shard = self._shards.shard(index % self._shards.count)
             spliced = shard.spliced(self._recipe.features.spliced_size)
             return function(spliced if projection is None else spliced @ projection.T, shard.contexts)
 
-        count = self._copies * self._pieces.batches
+        count = self._copies * self._shards.batches
         return self._work.map(on_shard, range(turn * count, (turn + 1) * count))
 
     def _context_statistics(self, projection: np.ndarray) -> ContextStatistics:

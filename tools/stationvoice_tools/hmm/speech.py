@@ -9,14 +9,14 @@ from stationvoice.acoustic.features import Analysis
 from stationvoice.acoustic.tying import MAX_PHONES, SILENCE_NAME, STATES_PER_PHONE
 from stationvoice.arrays import offsets
 from stationvoice.errors import StationVoiceError
-from stationvoice_tools.corpus.sounds import read_mono
 from stationvoice_tools.corpus.lexicon import Lexicon, look_up
 from stationvoice_tools.corpus.manifest import Utterance
-from stationvoice_tools.hmm.recipe import Recipe
-from stationvoice_tools.hmm.workspace import Workspace, fingerprint
+from stationvoice_tools.corpus.sounds import read_mono
 from stationvoice_tools.korean.phones import Phones, phones_of
 from stationvoice_tools.korean.rules import spoken_forms
 from stationvoice_tools.korean.spelling import readings
+from stationvoice_tools.recipe import Recipe
+from stationvoice_tools.workspace import Workspace, fingerprint
 
 MAX_SECONDS = 60.0
 _MIN_SECONDS = 0.1
@@ -32,6 +32,9 @@ class Batch(NamedTuple):
     complaints: np.ndarray
     energies: np.ndarray
     first_frames: np.ndarray
+
+    def readable(self) -> list[int]:
+        return np.flatnonzero(np.diff(self.first_frames)).tolist()
 
     def audio(self, index: int) -> np.ndarray:
         return self.samples[self.starts[index] : self.starts[index + 1]].astype(np.float32)
@@ -90,10 +93,10 @@ class Speech:
         """The mean of speech, over all utterances."""
         means = []
         for batch in self._work.map(self.batch, range(len(self.batches))):
-            for i in np.flatnonzero(np.diff(batch.first_frames)):
+            for i in batch.readable():
                 cepstra, weights = analysis.levelled_cepstra(batch.energies[batch.frames(i)])
                 means.append(np.average(cepstra, axis=0, weights=weights))
-        return np.mean(means, axis=0, dtype=np.float64).astype(np.float32)
+        return np.array(np.mean(means, axis=0, dtype=np.float64), np.float32)
 
     def _decode(self) -> None:
         batches = self._work.map(self.batch, range(len(self.batches)))

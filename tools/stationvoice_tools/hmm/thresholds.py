@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stationvoice_tools.hmm.recipe import TreeSettings
 from stationvoice_tools.hmm.trees import Tree
+from stationvoice_tools.recipe import TreeSettings
 
 S_COUNT_PER_TRIPHONE = 12
 SWEEP = np.array([50, 100, 200, 300, 400, 500]) / 200  # the paper's thresholds, as multiples of its best one

@@ -7,6 +7,7 @@ from stationvoice_tools.korean.rules import spoken_forms
 from stationvoice_tools.korean.spelling import PronunciationError, normalise, readings
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_HANJA_GLOSS = re.compile(r"[\u4e00-\u9fff ]*")  # only shows which characters the name stands for
 # In brackets, these tell namesakes apart or name a line. Nobody asks for a ticket to them alone.
 _QUALIFIER = re.compile(
     "서울|부산|대구|인천|광주|대전|울산|세종|경기|강원|[충전경][남북]|제주|지하|지상|분당|구|신|.*호선|..+선|[KSI][TR][XT]"
@@ -27,7 +28,7 @@ def written_forms(name: str) -> list[str]:
     for whole in dict.fromkeys([re.sub(r"(?<=[)\]]) ?역$", "", name), without_suffix(name)]):
         main = _BRACKETS.sub(" ", whole).strip() or whole
         forms.append(main)
-        sub_names = [sub.strip() for sub in _BRACKETS.findall(whole) if sub.strip()]
+        sub_names = [sub.strip() for sub in _BRACKETS.findall(whole) if not _HANJA_GLOSS.fullmatch(sub)]
         for sub in sub_names:
             forms += [f"{sub} {main}"] if _QUALIFIER.fullmatch(sub) else [sub, *_halves(sub)]
             forms.append(f"{main} {sub}")

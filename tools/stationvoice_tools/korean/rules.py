@@ -45,6 +45,17 @@ def spoken_forms(text: str) -> list[str]:
     return list(dict.fromkeys(_spell(picked) for picked in _likeliest(choices)))
 
 
+def as_written(text: str) -> str:
+    """For a pronunciation that someone spelt out: no rule applies, but that codas link and have seven sounds."""
+    text = text.replace(" ", "")
+    picked: list[str | Junction] = [("", split(text[0]).onset)]
+    for here, syllable in enumerate(map(split, text)):
+        onset = split(text[here + 1]).onset if here + 1 < len(text) else ""
+        links = syllable.coda and onset == "ㅇ"
+        picked += [syllable.vowel, _linked(text, here, here + 1) if links else (_final(text, here), onset)]
+    return _spell(tuple(picked))
+
+
 def _likeliest(choices: list[Sequence[str | Junction]]) -> list[tuple[str | Junction, ...]]:
     """The combinations that depart least from the first choices."""
     kept: list[tuple[int, tuple[str | Junction, ...]]] = [(0, ())]
@@ -169,7 +180,9 @@ def _before_consonant(text: str, here: int, following: int) -> list[Junction]:
     if coda == "ㄹ" and _TENSE_AFTER_L.match(text, following):
         return [tense, plain]
     if coda == "ㄹ" and onset in "ㄷㅅㅈ" and same_word:  # 26: tense if Sino-Korean, as most names are
-        return [plain] if text[here] == text[following] else [tense, plain]
+        if text[here] == text[following]:
+            return [plain]
+        return [plain, tense] if re.match("다( |$)", text[following:]) else [tense, plain]
     return [plain]
 
 

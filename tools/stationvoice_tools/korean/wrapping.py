@@ -21,4 +21,4 @@ def joined_endings(coda: str, command: bool) -> list[tuple[Phones, Phones]]:
         for spoken in spoken_forms(f"아{Syllable('ㅇ', 'ㅏ', coda)}{ending}")[:2]:
             phones = phones_of(spoken)[2:]
             joined.append((phones[:1], phones[1:]) if coda else ((), phones))
-    return joined
+    return [(spoken_coda, ending) for spoken_coda, ending in joined if ending]

@@ -83,7 +83,9 @@ class _TreeBuilder:
             raise StationVoiceError(f"the names need more than {MAX_NODES:,} search nodes: use fewer or shorter ones")
 
     def build(self) -> PrefixTree:
-        places, states, counts = [0] * len(self._children), [], []
+        places = [0] * len(self._children)
+        states: list[int] = []
+        counts = []
         waiting = collections.deque([(SILENCE, 0)])
         while waiting:
             state, node = waiting.popleft()

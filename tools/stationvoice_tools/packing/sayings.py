@@ -1,38 +1,58 @@
 """Every way to say each entry of a station list, in the phones that a model has."""
 
+import collections
+import contextlib
 import functools
-from collections.abc import Collection, Iterable
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from stationvoice.acoustic.tying import STATES_PER_PHONE, Tying
-from stationvoice.search.vocabulary import MAX_DEPTH, Vocabulary
+from stationvoice.acoustic.tying import SILENCE_NAME, STATES_PER_PHONE, Tying
+from stationvoice.search.vocabulary import MAX_DEPTH, Entry, Vocabulary
 from stationvoice_tools.corpus.lexicon import Lexicon, pronounce_phrase
 from stationvoice_tools.korean import wrapping
 from stationvoice_tools.korean.hangul import split
 from stationvoice_tools.korean.names import written_forms
 from stationvoice_tools.korean.phones import Phones, phones_of
-from stationvoice_tools.korean.rules import spoken_forms
-from stationvoice_tools.korean.spelling import PronunciationError
+from stationvoice_tools.korean.rules import as_written, spoken_forms
+from stationvoice_tools.korean.spelling import PronunciationError, readings
 from stationvoice_tools.packing.graph import Saying, compile_vocabulary
 from stationvoice_tools.packing.stations import Station
 
+Form = tuple[str, str]  # Hangul as it is written, and as it is said
 
-def build_vocabulary(tying: Tying, stations: Iterable[Station], lexicon: Lexicon | None) -> Vocabulary:
+
+def build_vocabulary(tying: Tying, stations: Sequence[Station], lexicon: Lexicon | None) -> Vocabulary:
     """Korean names with their wrapping, or given a `lexicon`, bare names in its language."""
-    known = frozenset(tying.phones[1:])
-    sayings = {}
-    for station in stations:
-        try:
-            groups = _korean(station, known) if lexicon is None else _foreign(station, lexicon)
-            sayings[station.entry] = [saying for group in groups for saying in _sayable(group, known)]
-        except PronunciationError as error:
-            raise station.error(f"{error}. Correct it, or fill in its `pronunciation` column") from None
+    known, sayings = frozenset(tying.phones), {}
     if lexicon is not None:
+        for station in stations:
+            with _blaming(station):
+                sayings[station.entry] = [s for group in _foreign(station, lexicon) for s in _sayable(group, known)]
         return compile_vocabulary(tying, sayings)
+
+    forms, owners = [], collections.defaultdict(set)
+    for station in stations:
+        with _blaming(station):
+            forms.append(_forms(station))
+        for written, _ in itertools.chain(*forms[-1]):
+            owners[written.replace(" ", "")].add(station.entry)
+    for station, groups in zip(stations, forms, strict=True):
+        with _blaming(station):
+            ways = (_sayable(_korean(group, owners, station.entry, known), known) for group in groups)
+            sayings[station.entry] = list(itertools.chain(*ways))
     fillers, detached = (
         [phones for word in words if known.issuperset(phones := phones_of(spoken_forms(word)[0]))]
         for words in (wrapping.FILLERS, wrapping.DETACHED_ENDINGS)
     )
     return compile_vocabulary(tying, sayings, fillers, detached)
+
+
+@contextlib.contextmanager
+def _blaming(station: Station) -> Iterator[None]:
+    try:
+        yield
+    except PronunciationError as error:
+        raise station.error(f"{error}. Correct it, or fill in its `pronunciation` column") from None
 
 
 def _sayable(sayings: list[Saying], known: Collection[str]) -> list[Saying]:
@@ -52,23 +72,37 @@ def _foreign(station: Station, lexicon: Lexicon) -> list[list[Saying]]:
     return [[Saying(phones) for phones in group] for group in own + looked_up]
 
 
-def _korean(station: Station, known: frozenset[str]) -> list[list[Saying]]:
-    """The sayings of the name, and those of each alias."""
-    own = station.pronunciations or station.names
-    groups = []
-    for names in (own, *([alias] for alias in station.aliases)):
-        sayings = []
-        for form in dict.fromkeys(form for name in names for form in written_forms(name)):
-            # A given pronunciation is taken at its word: only what Korean cannot say otherwise is changed.
-            variants = spoken_forms(form)[:1] if names is station.pronunciations else spoken_forms(form)
-            for phones in map(phones_of, variants):
-                sayings.append(Saying(phones))
-                coda = split(form[-1]).coda
-                stem = phones[:-1] if coda else phones
-                joints = _joints(coda, station.entry.kind, known)
-                sayings += [Saying((*stem, *spoken_coda), endings) for spoken_coda, endings in joints]
-        groups.append(list(dict.fromkeys(sayings)))
-    return groups
+def _forms(station: Station) -> list[list[Form]]:
+    """Those of the name, and those of each alias."""
+    given = [(form, as_written(form)) for text in station.pronunciations for form in readings(text)]
+    return [given or _by_rule(station.names), *(_by_rule([alias]) for alias in station.aliases)]
+
+
+def _by_rule(names: Iterable[str]) -> list[Form]:
+    written = dict.fromkeys(form for name in names for form in written_forms(name))
+    return [(form, spoken) for form in written for spoken in spoken_forms(form)]
+
+
+def _paused(forms: list[Form], owners: Mapping[str, set[Entry]], entry: Entry) -> Iterator[tuple[str, Phones]]:
+    """With a pause where one side is another station's name, since that is where stopping short sells a wrong ticket."""
+    for written in dict.fromkeys(written.replace(" ", "") for written, _ in forms):
+        for cut in range(2, len(written)):
+            first, second = written[:cut], written[cut:]
+            if any(owners.get(part, set()) - {entry} for part in (first, second) if len(part) > 1) and second != "역":
+                yield written, (*phones_of(spoken_forms(first)[0]), SILENCE_NAME, *phones_of(spoken_forms(second)[0]))
+
+
+def _korean(forms: list[Form], owners: Mapping[str, set[Entry]], entry: Entry, known: frozenset[str]) -> list[Saying]:
+    sayings = []
+    for written, phones in (
+        *((written, phones_of(spoken)) for written, spoken in forms),
+        *_paused(forms, owners, entry),
+    ):
+        coda = split(written[-1]).coda
+        stem = phones[:-1] if coda else phones
+        sayings.append(Saying(phones))
+        sayings += [Saying((*stem, *spoken_coda), endings) for spoken_coda, endings in _joints(coda, entry.kind, known)]
+    return list(dict.fromkeys(sayings))
 
 
 @functools.cache

@@ -19,7 +19,7 @@ COMMANDS = {
 }
 _MAX_ALIASES = 20
 _COLUMNS = {
-    "name": ("역명", "역사명", "역이름", "stationname", "station"),
+    "name": ("역명", "역사명", "역이름", "stationname"),
     "code": ("역코드", "역번호", "stationcode"),
     "aliases": ("alias", "별칭"),
     "pronunciation": ("pronunciations", "발음"),

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from stationvoice.acoustic.features import MAX_DIMENSIONS, Analysis
 from stationvoice.acoustic.mixtures import MAX_GAUSSIANS
+from stationvoice.acoustic.network import RATE
 from stationvoice.errors import StationVoiceError
 from stationvoice.meaning.decision import DecisionSettings
 from stationvoice.search.decoder import SearchSettings
@@ -39,6 +40,15 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     discriminative_passes: Annotated[int, Meta(ge=0, le=100)] = 1
 
 
+class NeuralSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    encoder: str = "openai/whisper-tiny"  # a name on the Hugging Face hub, or a folder
+    encoder_licence: str = "MIT"
+    layers: Annotated[int, Meta(ge=1, le=32)] | None = None  # keep only the first so many
+    learning_rate: Annotated[float, Meta(gt=0, le=0.1)] = 3e-4
+    sequence_weight: Annotated[float, Meta(ge=0, le=100)] = 1.0  # of mutual information, beside cross-entropy
+    augment: Augmentation = Augmentation()
+
+
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     corpus: Annotated[tuple[Corpus, ...], Meta(min_length=1)]
     name: str = ""
@@ -49,10 +59,13 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     augment: Augmentation = Augmentation()
     trees: TreeSettings = TreeSettings()
     model: ModelSettings = ModelSettings()
+    neural: NeuralSettings | None = None
     search: SearchSettings = SearchSettings()
     decision: DecisionSettings = DecisionSettings()
 
     def __post_init__(self) -> None:
+        if self.neural and self.features.rate != RATE:
+            raise ValueError(f"the neural scorer needs features.rate = {RATE}")
         if self.model.transform == "lda+mllt" and self.model.dimensions > self.features.spliced_size:
             raise ValueError(f"model.dimensions cannot exceed the {self.features.spliced_size} spliced cepstra")
         if self.model.transform == "deltas" and 3 * self.features.cepstra > MAX_DIMENSIONS:
@@ -69,11 +82,18 @@ def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     def locate(name: str | None) -> str | None:
         return name and str((data or path.parent) / Path(name).expanduser())
 
+    def located(augment: Augmentation) -> Augmentation:
+        return replace(augment, noise=locate(augment.noise), rooms=locate(augment.rooms))
+
+    neural = recipe.neural and replace(recipe.neural, augment=located(recipe.neural.augment))
+    if neural and Path(folder := locate(neural.encoder) or "").is_dir():
+        neural = replace(neural, encoder=folder)
     corpora = (replace(c, manifest=locate(c.manifest), name=c.name or c.manifest) for c in recipe.corpus)
     return replace(
         recipe,
         name=recipe.name or path.stem,
         corpus=tuple(corpora),
         lexicon=locate(recipe.lexicon),
-        augment=replace(recipe.augment, noise=locate(recipe.augment.noise), rooms=locate(recipe.augment.rooms)),
+        augment=located(recipe.augment),
+        neural=neural,
     )

@@ -36,7 +36,7 @@ def fingerprint(*inputs: object) -> str:
 
 class Workspace:
     def __init__(self, folder: Path, pool: ThreadPoolExecutor, jobs: int) -> None:
-        self._folder, self._pool, self._jobs = folder, pool, jobs
+        self._folder, self._pool, self.jobs = folder, pool, jobs
         self._console = rich.console.Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._started = time.monotonic()
 
@@ -62,7 +62,7 @@ class Workspace:
         running: collections.deque[Future[Result]] = collections.deque()
         for item in items:
             running.append(self._pool.submit(function, item))
-            if len(running) > 2 * self._jobs:
+            if len(running) > 2 * self.jobs:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

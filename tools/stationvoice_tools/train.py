@@ -5,33 +5,42 @@ import io
 import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from stationvoice.acoustic.features import FrontEnd
-from stationvoice.acoustic.scorer import MixtureScorer
-from stationvoice.acoustic.tying import STATES_PER_PHONE, Tying
+from stationvoice.acoustic.network import whisper_bank
+from stationvoice.acoustic.scorer import MixtureScorer, Scorer
+from stationvoice.acoustic.tying import STATES_PER_PHONE
 from stationvoice.atomic import write_atomically
 from stationvoice.bundle import Model, Provenance, Source
-from stationvoice.meaning.confidence import PhoneNorms
+from stationvoice.errors import StationVoiceError
 from stationvoice_tools.corpus.lexicon import parse_lexicon
 from stationvoice_tools.corpus.manifest import Utterance, read_manifest
 from stationvoice_tools.hmm.aligner import Aligner
 from stationvoice_tools.hmm.discriminative import discriminate
 from stationvoice_tools.hmm.likelihood import Estimate, LikelihoodTrainer
-from stationvoice_tools.hmm.norms import NormCollector, phone_norms
-from stationvoice_tools.hmm.pieces import Pieces
-from stationvoice_tools.hmm.recipe import Corpus, Recipe
+from stationvoice_tools.hmm.norms import phone_norms
+from stationvoice_tools.hmm.pieces import Cutter
+from stationvoice_tools.hmm.shards import Shards
 from stationvoice_tools.hmm.speech import Speech
-from stationvoice_tools.hmm.workspace import Workspace, open_workspace
+from stationvoice_tools.recipe import Corpus, Recipe, read_recipe
 from stationvoice_tools.tables import read_text
 from stationvoice_tools.trained import FILE_NAME, TRAINED, Trained
+from stationvoice_tools.workspace import Workspace, open_workspace
 
-_NORM_SHARDS = 24
+if TYPE_CHECKING:
+    from stationvoice_tools.neural.training import NeuralTrainer
+
 _SKIPS_SHOWN = 5
 
 
+def train_from_file(recipe: Path, output: Path, data: Path | None, jobs: int | None) -> None:
+    train(read_recipe(recipe, data), output, jobs)
+
+
 def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> Trained:
+    if recipe.neural:
+        _neural_trainer()  # fail now, not after the mixtures
     corpora = {corpus: read_manifest(Path(corpus.manifest)) for corpus in recipe.corpus}
     lexicon_text = recipe.lexicon and read_text(Path(recipe.lexicon))
     lexicon = parse_lexicon(lexicon_text or "", Path(recipe.lexicon)) if recipe.lexicon else None
@@ -39,40 +48,45 @@ def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> Trained:
         speech = Speech(recipe, list(itertools.chain(*corpora.values())), lexicon, work)
         aligner = Aligner(speech, korean=lexicon is None, work=work)
         _report_skipped(speech, folder / "skipped.tsv", work)
-        pieces = Pieces(recipe, speech, aligner, work)
-        for _ in work.track(work.map(pieces.shard, range(pieces.count)), pieces.count, "augmenting"):
+        cutter = Cutter(speech, aligner, recipe.augment, recipe.features.bank, recipe.seed)
+        shards = Shards(cutter, recipe.features, speech.typical_cepstrum(recipe.features), work)
+        for _ in work.track(work.map(shards.shard, range(shards.count)), shards.count, "augmenting"):
             pass
-        estimate = LikelihoodTrainer(recipe, speech, aligner, pieces, work).train()
+        estimate = LikelihoodTrainer(recipe, speech, aligner, shards, work).train()
         _report_thresholds(estimate, folder / "thresholds.tsv")
-        projection, gaussians = discriminate(estimate, pieces, recipe.model.discriminative_passes, work)
-        scorer = MixtureScorer(FrontEnd(recipe.features, pieces.typical, projection), gaussians.scorer())
+        method = f"{recipe.model.transform}; trees by {estimate.choice.explanation}"
+        scorer: Scorer
+        if recipe.neural:
+            cutter = Cutter(speech, aligner, recipe.neural.augment, whisper_bank(), recipe.seed)
+            scorer = _neural_trainer()(recipe.neural, estimate.tying, cutter, work).train()
+            encoder = (
+                Path(recipe.neural.encoder).name if Path(recipe.neural.encoder).is_dir() else recipe.neural.encoder
+            )
+            method += f"; fine-tuned from the encoder of {encoder} ({recipe.neural.encoder_licence})"
+        else:
+            projection, gaussians = discriminate(estimate, shards, recipe.model.discriminative_passes, work)
+            scorer = MixtureScorer(FrontEnd(recipe.features, shards.typical, projection), gaussians.scorer())
+        sources = tuple(_source(corpus, utterances, speech) for corpus, utterances in corpora.items())
         provenance = Provenance(
-            recipe.name,
-            recipe.licence,
-            "korean" if lexicon is None else "lexicon",
-            tuple(_source(corpus, utterances, speech) for corpus, utterances in corpora.items()),
-            f"{recipe.model.transform}; trees by {estimate.choice.explanation}",
+            recipe.name, recipe.licence, "korean" if lexicon is None else "lexicon", sources, method
         )
-        norms = _norms(scorer, estimate.tying, pieces, work)
-        trained = Trained(Model(scorer, estimate.tying, norms, recipe.search, recipe.decision, provenance), lexicon_text)
+        norms = phone_norms(scorer, estimate.tying, cutter, work)
+        trained = Trained(
+            Model(scorer, estimate.tying, norms, recipe.search, recipe.decision, provenance), lexicon_text
+        )
         TRAINED.write(folder / FILE_NAME, trained)
         work.say(f"wrote {folder / FILE_NAME}: {scorer.states} states, {scorer.describe()}")
     return trained
 
 
-def _norms(scorer: MixtureScorer, tying: Tying, pieces: Pieces, work: Workspace) -> PhoneNorms:
-    collector, projection = NormCollector(tying), scorer.front_end.projection
-
-    def statistics(index: int) -> np.ndarray:
-        shard = pieces.shard(index)
-        features = shard.spliced(projection.shape[1]) @ projection.T
-        total = np.zeros((3, len(tying.phones) - 1))
-        for first, end in itertools.pairwise(shard.starts):
-            total += collector.statistics(scorer.mixtures.score(features[first:end]), shard.contexts[first:end])
-        return total
-
-    shards = range(min(_NORM_SHARDS, pieces.count))
-    return phone_norms(np.sum(list(work.track(work.map(statistics, shards), len(shards), "confidence norms")), axis=0))
+def _neural_trainer() -> "type[NeuralTrainer]":
+    try:
+        from stationvoice_tools.neural.training import NeuralTrainer
+    except ModuleNotFoundError as error:
+        raise StationVoiceError(
+            f"this recipe needs {error.name}: install stationvoice with its [neural] extra"
+        ) from None
+    return NeuralTrainer
 
 
 def _source(corpus: Corpus, utterances: list[Utterance], speech: Speech) -> Source:
@@ -93,7 +107,13 @@ def _report_skipped(speech: Speech, path: Path, work: Workspace) -> None:
 def _report_thresholds(estimate: Estimate, path: Path) -> None:
     choice, tying = estimate.choice, estimate.tying
     trees = itertools.product(tying.phones[1:], range(STATES_PER_PHONE))
-    columns = (choice.p_counts, choice.s_counts, choice.rates.round(1), choice.thresholds.round(1), tying.leaves.ravel())
+    columns = (
+        choice.p_counts,
+        choice.s_counts,
+        choice.rates.round(1),
+        choice.thresholds.round(1),
+        tying.leaves.ravel(),
+    )
     rows = [(*tree, *values) for tree, *values in zip(trees, *columns, strict=True)]
     _write_table(path, ("phone", "state", "p_count", "s_count", "c_rate", "threshold", "leaves"), rows)
 

@@ -1,0 +1,107 @@
+"""Fast code against the direct formula, on random models."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.fft
+import scipy.special
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stationvoice.acoustic import network
+from stationvoice.acoustic.dense import Dense, tiled
+from stationvoice.acoustic.features import Analysis, FrontEnd
+from stationvoice.acoustic.spectrum import EnergyStream, filterbank
+from stationvoice.meaning.confidence import PhoneNorms, phone_ratios
+from stationvoice_tools.hmm.gaussians import Gaussians
+from stationvoice_tools.packing.quantise import quantise_mixtures
+from tests.conftest import need
+
+generators = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+def floats(random, *shape):
+    return random.standard_normal(shape).astype(np.float32)
+
+
+@given(generators, st.integers(0, 300), st.integers(1, 41))
+def test_mixture_scores(random, frames, dimensions):
+    sizes = random.integers(1, 6, 7)
+    means, features = floats(random, sizes.sum(), dimensions), floats(random, frames, dimensions)
+    model = Gaussians(sizes, floats(random, len(means)), means, np.exp(floats(random, *means.shape) / 4))
+    each = model.constants - 0.5 * np.square(model.sharpness * (features[:, None] - means)).sum(axis=2)
+    expected = np.maximum.reduceat(each, np.cumsum(sizes) - sizes, axis=1)
+    np.testing.assert_allclose(model.scorer().score(features), expected, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(quantise_mixtures(model.scorer()).score(features), expected, rtol=0.03, atol=0.2)
+
+
+@given(generators, st.integers(0, 9), st.integers(1, 50), st.integers(1, 40))
+def test_int8_sums_are_exact(random, rows, outputs, fours):
+    values = [-127, 127, *random.integers(-127, 128, 4)]
+    weights, inputs = random.choice(values, (outputs, 4 * fours)), random.choice(values, (rows, 4 * fours))
+    inputs[:, 0] = 127  # so that each row's step is 1
+    ones = [np.ones(size, np.float32) for size in weights.shape]
+    layer = Dense(tiled(weights.astype(np.int8)), ones[0], 0 * ones[0], 0 * ones[1], ones[1])
+    np.testing.assert_array_equal(layer(inputs.astype(np.float32)), inputs @ weights.T)
+
+
+@pytest.mark.parametrize(("core", "features"), [("haswell", "+avx2,+fma"), ("generic", "")])
+def test_int8_sums_on_lesser_cores(core, features):
+    need(platform.machine() == "x86_64" or not features, "an x86 machine")
+    environment = {**os.environ, "NUMBA_CPU_NAME": core, "NUMBA_CPU_FEATURES": features}
+    command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_int8_sums_are_exact"]
+    assert "1 passed" in subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+
+
+def test_gelu():
+    x = np.linspace(-30, 30, 4000, dtype=np.float32).reshape(2, -1)
+    np.testing.assert_allclose(network._gelu(x.copy()), x * scipy.special.ndtr(x), atol=1e-5)
+
+
+@given(generators, st.sampled_from([8000, 16000]), st.lists(st.integers(0, 3000), max_size=8))
+def test_energies_do_not_depend_on_the_blocks(random, rate, cuts):
+    bank, samples = filterbank(rate, 24), floats(random, 3000)
+    stream = EnergyStream(bank)
+    in_blocks = np.concatenate([stream.push(block) for block in np.split(samples, sorted(cuts))])
+    np.testing.assert_array_equal(in_blocks, bank.energies(samples))
+
+
+@pytest.mark.parametrize("bank", [filterbank(8000, 23), filterbank(16000, 32), network.whisper_bank()])
+def test_a_tone_lands_in_its_band(bank):
+    for band in (3, 12, 22):
+        tone = np.sin(2 * np.pi * bank.centres[band] * np.arange(1600) / bank.rate).astype(np.float32) + 5
+        assert (bank.energies(tone).argmax(axis=1) == band).all()
+
+
+@given(generators, st.integers(1, 40))
+def test_features(random, frames):
+    analysis = Analysis(floor_db=30, prior_frames=20)
+    front_end = FrontEnd(analysis, floats(random, analysis.cepstra), floats(random, 6, analysis.spliced_size))
+    energies = random.exponential(1, (frames, analysis.bands))
+    energies /= energies.mean(axis=1, keepdims=True)  # every frame is speech, at level 1
+    cepstra = scipy.fft.dct(np.log(energies + 1e-3))[:, : analysis.cepstra] / np.sqrt(2 * analysis.bands)
+    cepstra -= front_end.typical
+    cepstra -= cepstra.mean(axis=0) * frames / (frames + 20)
+    window = np.arange(frames)[:, None] + np.arange(-analysis.context, analysis.context + 1)
+    expected = cepstra[window.clip(0, frames - 1)].reshape(frames, -1) @ front_end.projection.T
+    for gain in (1e-6, 1e6):
+        np.testing.assert_allclose(front_end.features((gain * energies).astype(np.float32)), expected, atol=2e-3)
+
+
+@given(generators, st.booleans())
+def test_phon_ncm(random, by_frames):
+    # Four phones with two leaves in each tree. Six frames leave the two phones of this word one frame a state.
+    scores, states = floats(random, 6, 25) - 50, np.array([7, 10, 11, 20, 21, 24], np.int32)
+    phones, ratios = phone_ratios(scores, states, np.arange(1, 26, 2, dtype=np.int32), by_frames)
+    best_leaf = scores[:, 1:].reshape(2, 3, 4, 3, 2).max(axis=4)
+    rivals, own = np.einsum("ptqt->pq", best_leaf), scores[range(6), states].reshape(2, 3).sum(axis=1)
+    anti = np.array([np.delete(rivals[0], 1).mean(), np.delete(rivals[1], 3).mean()])
+    assert phones.tolist() == [1, 3]
+    assert ratios == pytest.approx((own - anti) / (3 if by_frames else -own), abs=1e-4)
+    norms = PhoneNorms(floats(random, 4), np.full(4, 0.5, np.float32))
+    expected = np.log(np.exp(-2 * (ratios - norms.means[phones]) / 0.5).mean()) / -2
+    assert norms.word_confidence(phones, ratios, steepness=2) == pytest.approx(expected)

@@ -1,0 +1,108 @@
+import json
+import subprocess
+import time
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from stationvoice import StationVoiceError
+from stationvoice.acoustic.network import WINDOW, log_mel, positions
+from stationvoice_tools.packing.quantise import quantise
+from tests.conftest import SMALL_RECIPE, command_line, need
+
+RECIPE = SMALL_RECIPE + '[neural]\nencoder = "{}"\nlearning_rate = 3e-3\n[neural.augment]\ncopies = 24\n'
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    """Whisper's shape in small, with every weight random."""
+    need(find_spec("torch"), "the [neural] extra")
+    import torch
+
+    from stationvoice_tools.neural.encoder import Encoder
+
+    torch.manual_seed(0)
+    made = Encoder(width=48, heads=3, inner=96, layers=2, states=37)
+    for name, parameter in made.named_parameters():
+        if "norm" in name:
+            parameter.detach().add_(0.3 * torch.randn_like(parameter))
+    return made
+
+
+@pytest.fixture(scope="module")
+def folder(encoder, tmp_path_factory):
+    from safetensors.torch import save_file
+
+    path = tmp_path_factory.mktemp("encoder")
+    save_file({f"model.encoder.{name}": w for name, w in encoder.state_dict().items()}, path / "model.safetensors")
+    sizes = {"d_model": 48, "encoder_attention_heads": 3, "encoder_ffn_dim": 96, "encoder_layers": 2}
+    (path / "config.json").write_text(json.dumps(sizes))
+    return path
+
+
+def energies(frames, seed=0):
+    return np.exp(np.random.default_rng(seed).normal(0, 2, (frames, 80))).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def scorer(encoder):
+    from stationvoice_tools.neural.export import export
+
+    return export(encoder, [log_mel(energies(100, seed))[None] for seed in range(1, 5)])
+
+
+@pytest.mark.parametrize("frames", [1, 2, 7, 64, WINDOW])
+def test_the_runtime_matches_torch(encoder, scorer, frames):
+    import torch
+
+    expected = encoder(torch.from_numpy(log_mel(energies(frames)))[None])[0].detach().numpy().repeat(2, 0)[:frames]
+    np.testing.assert_allclose(scorer.score(energies(frames)), expected, atol=1e-4)
+    np.testing.assert_allclose(quantise(scorer).score(energies(frames)), expected, atol=0.06 * expected.std())
+
+
+@pytest.mark.parametrize("frames", [WINDOW + 1, 441, 1500])
+def test_a_long_utterance_gets_a_score_for_every_frame(scorer, frames):
+    assert scorer.score(energies(frames)).shape == (frames, 37)
+
+
+def test_training_from_a_folder_resumes_and_packs(run, corpus, folder, tmp_path):
+    (tmp_path / "r.toml").write_text(RECIPE.format(folder))
+    arguments = ("train", tmp_path / "r.toml", "--data", corpus, "-o")
+    with subprocess.Popen(command_line(*arguments, tmp_path / "a"), stderr=subprocess.DEVNULL) as process:
+        while not list(tmp_path.glob("a/checkpoints/neural-*.npz")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    assert run(*arguments, tmp_path / "a").status == run(*arguments, tmp_path / "b").status == 0
+    assert (tmp_path / "a/model.svm").read_bytes() == (tmp_path / "b/model.svm").read_bytes()
+
+    assert run("pack", tmp_path / "a", "--vocab", corpus / "stations.tsv", "-o", tmp_path / "n.svb").status == 0
+    report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", tmp_path / "n.svb", "--json").out)
+    assert report["accuracy"]["rate"] >= 0.9
+    assert "8-bit" in run("inspect", tmp_path / "n.svb").out
+
+
+def test_a_folder_that_is_no_encoder(folder, tmp_path):
+    from stationvoice_tools.neural.encoder import load_encoder
+
+    with pytest.raises(StationVoiceError, match=r"config\.json"):
+        load_encoder(str(tmp_path), None, 5)
+    with pytest.raises(StationVoiceError, match="only 2 layers"):
+        load_encoder(str(folder), 3, 5)
+
+
+def test_whisper_by_name_has_the_positions_that_the_runtime_computes(encoder):
+    import huggingface_hub
+    from safetensors import safe_open
+
+    from stationvoice_tools.neural.encoder import load_encoder
+
+    try:
+        loaded = load_encoder("openai/whisper-tiny", 2, 5)
+    except StationVoiceError as error:
+        need(False, f"the model hub: {error}")
+    assert len(loaded.layers) == 2
+    with safe_open(huggingface_hub.hf_hub_download("openai/whisper-tiny", "model.safetensors"), "np") as file:
+        stored = file.get_tensor("model.encoder.embed_positions.weight")
+    np.testing.assert_allclose(positions(384), stored[: WINDOW // 2], atol=1e-3)

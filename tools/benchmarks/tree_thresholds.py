@@ -1,0 +1,45 @@
+"""Compare the rules for tree thresholds, by maximum likelihood and with the same number of Gaussians."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+import tasks
+from stationvoice_tools.evaluation.scoring import run_clips, summarise
+from stationvoice_tools.recipe import TreeSettings, read_recipe
+from stationvoice_tools.train import train
+
+CHOICES = (
+    *(TreeSettings("single", threshold) for threshold in (100.0, 200.0, 300.0, 500.0, 800.0)),
+    TreeSettings("model1"),
+    TreeSettings("model2"),
+    TreeSettings("model4"),
+    TreeSettings("refit", 300.0),
+)
+
+
+def main() -> None:
+    parser = tasks.parser(__doc__)
+    parser.add_argument("recipe", type=Path)
+    parser.add_argument("folder", type=Path, help="for checkpoints, which the choices share")
+    options = parser.parse_args()
+    recipe = read_recipe(options.recipe, options.data)
+    recipe = replace(recipe, model=replace(recipe.model, discriminative_passes=0))
+    names = (*tasks.TUNING, *tasks.REPORTING)
+
+    def row(trees: TreeSettings) -> list[object]:
+        model = tasks.quantised(train(replace(recipe, trees=trees), options.folder).model)
+        cells: list[object] = [
+            trees.thresholds + (f" {trees.threshold:.0f}" * (trees.thresholds in ("single", "refit")))
+        ]
+        cells.append(model.tying.states)
+        for task in (options.data / "tasks" / name for name in names):
+            outcomes = run_clips(tasks.recognizer(model, tasks.stations(task)), tasks.clips(task))
+            cells.append(tasks.percent(summarise(outcomes).accuracy))
+        return cells
+
+    tasks.print_table(["Rule", "States", *names], map(row, CHOICES))
+
+
+if __name__ == "__main__":
+    main()

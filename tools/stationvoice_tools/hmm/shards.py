@@ -1,0 +1,52 @@
+"""The pieces as normalised cepstra on disk, since mixture training goes over them many times."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from stationvoice.acoustic.features import Analysis
+from stationvoice.arrays import offsets
+from stationvoice_tools.hmm.pieces import UNLABELLED, Cutter
+from stationvoice_tools.workspace import Workspace, fingerprint
+
+
+class Shard(NamedTuple):
+    """The labelled frames of one copy of one batch."""
+
+    cepstra: np.ndarray  # float16; each piece has the rows that splicing needs on either side
+    rows: np.ndarray  # [frames] the first row of each frame's window
+    contexts: np.ndarray  # [frames]
+    starts: np.ndarray  # [pieces + 1] into the frames
+
+    def spliced(self, size: int) -> np.ndarray:
+        windows = np.lib.stride_tricks.sliding_window_view(self.cepstra.astype(np.float32).ravel(), size)
+        return windows[self.rows.astype(np.intp) * self.cepstra.shape[1]]
+
+
+class Shards:
+    def __init__(self, cutter: Cutter, analysis: Analysis, typical: np.ndarray, work: Workspace) -> None:
+        self._cutter, self._analysis, self._work = cutter, analysis, work
+        self.typical, self.batches, self.count = typical, cutter.batches, cutter.count
+        self._name = f"pieces-{fingerprint(cutter.key, analysis)}"
+        self.key = fingerprint(self._name, self.count)
+
+    def shard(self, index: int) -> Shard:
+        return self._work.step(f"{self._name}-{index}", Shard, functools.partial(self._make, index))
+
+    def _make(self, index: int) -> Shard:
+        analysis = self._analysis
+        cepstra = [np.zeros((2 * analysis.context + 1, analysis.cepstra))]  # so that even an empty shard has a window
+        rows, contexts, first_row = [np.zeros(0, int)], [np.zeros(0, int)], len(cepstra[0])
+        for piece in self._cutter.pieces(index):
+            labelled = np.flatnonzero(piece.contexts != UNLABELLED)
+            cepstra.append(analysis.normalised_cepstra(piece.energies, self.typical))
+            rows.append(first_row + labelled)
+            contexts.append(piece.contexts[labelled])
+            first_row += len(cepstra[-1])
+        return Shard(
+            np.concatenate(cepstra).astype(np.float16),
+            np.concatenate(rows).astype(np.int32),
+            np.concatenate(contexts).astype(np.int32),
+            offsets(np.array([len(labels) for labels in contexts[1:]], int)),
+        )

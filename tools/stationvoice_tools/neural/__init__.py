@@ -1,0 +1,1 @@
+"""Training the neural scorer. Only this package needs torch."""

@@ -1,0 +1,88 @@
+"""Whisper's encoder in torch, with a head on the tied states. Parts keep the names that its weights file uses."""
+
+import json
+from pathlib import Path
+
+import huggingface_hub
+import safetensors
+import torch
+from torch import nn
+from torch.nn import functional
+
+from stationvoice.acoustic.network import BANDS, STRIDE, TAPS, positions
+from stationvoice.errors import StationVoiceError
+
+_PREFIX = "model.encoder."
+
+
+class _Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.q_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(3))
+        self.k_proj = nn.Linear(width, width, bias=False)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        q, k, v = (
+            projection(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for projection in (self.q_proj, self.k_proj, self.v_proj)
+        )
+        # Written out and in float32: on a CPU, torch's fused attention takes ten times as long to go backwards.
+        with torch.autocast(x.device.type, enabled=False):
+            mixed = (q.float() @ k.float().transpose(2, 3) * q.shape[-1] ** -0.5).softmax(dim=-1) @ v.float()
+        return self.out_proj(mixed.transpose(1, 2).flatten(2))
+
+
+class Layer(nn.Module):
+    def __init__(self, width: int, heads: int, inner: int) -> None:
+        super().__init__()
+        self.self_attn = _Attention(width, heads)
+        self.self_attn_layer_norm, self.final_layer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.fc1, self.fc2 = nn.Linear(width, inner), nn.Linear(inner, width)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = x + self.self_attn(self.self_attn_layer_norm(x))
+        return x + self.fc2(functional.gelu(self.fc1(self.final_layer_norm(x))))
+
+
+class Encoder(nn.Module):
+    def __init__(self, width: int, heads: int, inner: int, layers: int, states: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.conv1 = nn.Conv1d(BANDS, width, TAPS, padding=1)
+        self.conv2 = nn.Conv1d(width, width, TAPS, stride=STRIDE, padding=1)
+        self.layers = nn.ModuleList(Layer(width, heads, inner) for _ in range(layers))
+        self.layer_norm, self.head = nn.LayerNorm(width), nn.Linear(width, states)
+        self.positions = nn.Buffer(torch.from_numpy(positions(width)), persistent=False)
+
+    def forward(self, spectra: torch.Tensor) -> torch.Tensor:
+        """[pieces, frames, bands] -> scores [pieces, steps, states]."""
+        x = functional.gelu(self.conv2(functional.gelu(self.conv1(spectra.transpose(1, 2))))).transpose(1, 2)
+        x = x.contiguous() + self.positions[: x.shape[1]]
+        for layer in self.layers:
+            x = layer(x)
+        return self.head(self.layer_norm(x))
+
+
+def load_encoder(source: str, layers: int | None, states: int) -> Encoder:
+    """From a folder with config.json and model.safetensors, or from the hub by name. The head starts at zero."""
+    try:
+        config = json.loads(_fetch(source, "config.json").read_bytes())
+        sizes = [config[key] for key in ("d_model", "encoder_attention_heads", "encoder_ffn_dim", "encoder_layers")]
+        if (layers or 0) > sizes[3]:
+            raise ValueError(f"it has only {sizes[3]} layers")
+        encoder = Encoder(sizes[0], sizes[1], sizes[2], layers or sizes[3], states)
+        with safetensors.safe_open(_fetch(source, "model.safetensors"), "pt") as file:
+            weights = {
+                name: torch.zeros_like(value) if name.startswith("head.") else file.get_tensor(_PREFIX + name)
+                for name, value in encoder.state_dict().items()
+            }
+        encoder.load_state_dict(weights)
+    except (OSError, ValueError, KeyError, RuntimeError, safetensors.SafetensorError) as error:
+        cause = f"its config.json has no {error}" if isinstance(error, KeyError) else str(error).strip().splitlines()[0]
+        raise StationVoiceError(f"cannot load '{source}' as a Whisper encoder of {BANDS} bands: {cause}") from None
+    return encoder
+
+
+def _fetch(source: str, name: str) -> Path:
+    return Path(source) / name if Path(source).is_dir() else Path(huggingface_hub.hf_hub_download(source, name))
