@@ -15,6 +15,7 @@ from stationvoice.cli import main
 from tests import voices
 
 ROOT = Path(__file__).parent.parent
+SAMPLE = ROOT / "edge/stationvoice/samples/synthetic-station.flac"
 NAMES = [
     "서울",
     "부산",
@@ -88,6 +89,15 @@ class Ran(NamedTuple):
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Settings, keys, updates and logs go here, and never to the real ones."""
+    folder = tmp_path_factory.mktemp("home")
+    for place in ("CONFIG", "DATA", "STATE"):
+        monkeypatch.setenv(f"XDG_{place}_HOME", str(folder / place.lower()))
+    return folder
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from stationvoice.meaning.confidence import PhoneNorms
 from stationvoice.meaning.decision import DecisionSettings
 from stationvoice.search.decoder import SearchSettings
 from stationvoice.search.vocabulary import Vocabulary
+from stationvoice_bridge.messages import MAX_BUNDLE_BYTES
 
 SHIPPED = ("lite",)  # the first is the default
 _TEST_SAMPLES = range(1000, 16_001)
@@ -86,7 +87,7 @@ class Bundle(Struct, frozen=True, forbid_unknown_fields=True):
         require(self.vocabulary.highest_state < self.model.tying.states, "the vocabulary uses an unknown state")
 
 
-BUNDLE = Format("bundle", version=1, content=Bundle, max_bytes=64 << 20)
+BUNDLE = Format("bundle", version=1, content=Bundle, max_bytes=MAX_BUNDLE_BYTES)
 
 
 def locate(bundle: str | os.PathLike[str] | None) -> Path:

@@ -7,8 +7,11 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from stationvoice.errors import StationVoiceError
+from stationvoice_bridge.cli import add_diag_options
+from stationvoice_bridge.errors import BridgeError
 
 
 class Commands:
@@ -45,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if extra is None:
             raise
         return fail(f"this command needs {error.name}: install stationvoice with its [{extra}] extra")
-    except StationVoiceError as error:
+    except (StationVoiceError, BridgeError) as error:
         return fail(str(error))
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -84,6 +87,36 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("--names", action="store_true", help="list the vocabulary instead")
     add_json_option(inspect)
 
+    _add_service_commands(commands)
     for entry_point in importlib.metadata.entry_points(group="stationvoice.commands"):
         entry_point.load()(commands)
     return parser
+
+
+def _add_service_commands(commands: Commands) -> None:
+    serve = commands.add("serve", "run the kiosk service", "stationvoice.service.commands:serve")
+    serve.add_argument("--port", help="the controller's port: a device, or a pyserial URL")
+    serve.add_argument("--service-port", metavar="PORT", help="a second port, for diagnostics")
+    serve.add_argument("--baud", metavar="N", type=int)
+    serve.add_argument("--device", dest="microphone", metavar="NAME", help="any part of the microphone's name")
+    serve.add_argument("--audio", metavar="F", type=Path, nargs="+", help="play files as the microphone, one a listen")
+    serve.add_argument("--key", metavar="FILE", type=Path, help="the service key (default: where `key` writes it)")
+
+    summary = "check a bundle and make it the service's, keeping the last one"
+    install = commands.add("install", summary, "stationvoice.service.commands:install")
+    install.add_argument("file", metavar="NEW.svb", type=Path, nargs="?")
+    install.add_argument("--rollback", dest="roll_back", action="store_true", help="go back to the bundle before")
+    for parser in (serve, install):
+        parser.add_argument("--bundle", metavar="B", help="the bundle that the service starts from: a path, or `lite`")
+        parser.add_argument("--settings", dest="settings_path", metavar="FILE", type=Path, help="a TOML file")
+
+    key = commands.add("key", "create or rotate the service key", "stationvoice_bridge.keys:make_key")
+    key.add_argument("path", metavar="FILE", type=Path, nargs="?", help="default: where `serve` and `diag` look")
+    key.add_argument("--rotate", action="store_true", help="replace the key that is there")
+
+    add_diag_options(commands.add("diag", "look at or update a board over serial", "stationvoice_bridge.diag:diag"))
+
+    demo = commands.add("demo", "a ticket machine in the terminal, with no hardware", "stationvoice.service.demo:demo")
+    choice = demo.add_mutually_exclusive_group()
+    choice.add_argument("--microphone", action="store_true", help="speak yourself")
+    choice.add_argument("--port", help="drive a real board instead")

@@ -1,19 +1,22 @@
 """The commands of the base install."""
 
+import contextlib
 import hashlib
 import json
 import sys
+import threading
 from typing import Any
 
 import msgspec
 
-from stationvoice.audio.endpoint import Endpointer
+from stationvoice.audio.background import Background
 from stationvoice.audio.microphone import Microphone
 from stationvoice.bundle import BUNDLE, locate
 from stationvoice.cli import fail
 from stationvoice.errors import AudioError
 from stationvoice.jit import on_first_compile
-from stationvoice.recognizer import MAX_SECONDS, Recognizer
+from stationvoice.listening import Endpointing, Turn
+from stationvoice.recognizer import Recognizer
 from stationvoice.result import Reason, Result, Status
 
 
@@ -43,20 +46,24 @@ def recognize(files: list[str], bundle: str | None, as_json: bool) -> int:
 
 def listen(device: str | None, once: bool, bundle: str | None, as_json: bool) -> None:
     recognizer = load_recognizer(bundle)
-    with Microphone(device) as microphone:
-        print(f"listening on '{microphone.name}'; Ctrl-C stops", file=sys.stderr)
-        endpointer = Endpointer(microphone.rate, MAX_SECONDS)
-        for block, lost_before in microphone.blocks():
-            for segment in endpointer.push(block, lost_before):
-                stream = recognizer.stream(microphone.rate)
-                stream.push(segment.samples)
-                if segment.damaged:
-                    stream.mark_lost()
-                if (result := stream.finish()).reason is Reason.NO_SPEECH:
-                    continue
-                print(json.dumps(result.as_dict(), ensure_ascii=False) if as_json else result)
-                if once:
-                    return
+    with contextlib.closing(Microphone(device)) as microphone:
+        arrived = threading.Event()
+        microphone.feed.wake, turn, background = arrived.set, None, None
+        if not microphone.trouble:
+            print(f"listening on '{microphone.name}'; Ctrl-C stops", file=sys.stderr)
+        while not microphone.trouble:
+            arrived.wait(1)
+            arrived.clear()
+            for block in microphone.feed.drain():
+                background = background or Background(block.rate)
+                turn = turn or Turn(recognizer, background, Endpointing())
+                turn.push(block)
+                if turn.result:
+                    print(json.dumps(turn.result.as_dict(), ensure_ascii=False) if as_json else turn.result)
+                    if once:
+                        return
+                    turn = None
+        raise AudioError(microphone.trouble)
 
 
 def inspect(bundle: str | None, names: bool, as_json: bool) -> None:

@@ -12,8 +12,8 @@ import msgpack
 import msgspec
 import numpy as np
 
-from stationvoice.atomic import write_atomically
 from stationvoice.errors import FormatError
+from stationvoice_bridge.atomic import write_atomically
 
 Content = TypeVar("Content")
 
@@ -56,13 +56,19 @@ class Format(NamedTuple, Generic[Content]):
         write_atomically(path, data)
 
     def read(self, path: Path) -> Content:
+        data = self.read_bytes(path)
         try:
-            with path.open("rb") as file:
-                return self.decode(file.read(self.max_bytes + 1))
-        except OSError as error:
-            raise FormatError(f"{path}: cannot read the {self.noun}: {error.strerror}") from None
+            return self.decode(data)
         except FormatError as error:
             raise FormatError(f"{path}: {error}") from None
+
+    def read_bytes(self, path: Path) -> bytes:
+        """No more than `decode` needs to see that there are too many."""
+        try:
+            with path.open("rb") as file:
+                return file.read(self.max_bytes + 1)
+        except OSError as error:
+            raise FormatError(f"{path}: cannot read the {self.noun}: {error.strerror}") from None
 
     def _checked_body(self, data: bytes) -> bytes:
         opening = b"\x94" + msgpack.packb(self.magic)

@@ -6,12 +6,28 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise. Infinities keep their meaning: search relies on them.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+class _ForgivingCache(caching.FunctionCache):
+    """A damaged cache, or a full or read-only disk, costs time only."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # a cut pickle can raise nearly anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(*entry)
 
 
 def kernel(function: Function) -> Function:
@@ -20,7 +36,7 @@ def kernel(function: Function) -> Function:
     chosen_by_user = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = chosen_by_user or platformdirs.user_cache_dir("stationvoice")
     with contextlib.suppress(RuntimeError):  # nowhere to write: compile at every start
-        compiled.enable_caching()
+        compiled._cache = _ForgivingCache(function)  # what `enable_caching` does, but for the class
     numba.config.CACHE_DIR = chosen_by_user
     return compiled
 

@@ -1,11 +1,14 @@
 """The path of one utterance: samples, mel energies, state scores, search, confidence, decision."""
 
+import copy
 import dataclasses
 import os
+from collections.abc import Iterable, Set
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from stationvoice.acoustic.activity import active_span
@@ -20,8 +23,11 @@ from stationvoice.meaning.confidence import phone_ratios
 from stationvoice.meaning.decision import decide
 from stationvoice.result import Reason, Result, Status
 from stationvoice.search.decoder import Decoder, Hypothesis
+from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 
-MAX_SECONDS = 15.0
+MAX_SECONDS = MAX_SPEECH_SECONDS
+_UNFINISHED_MARGIN = 2.0  # in log odds: an unfinished path this close to the best is worth waiting for
+_TRAILING_FRAMES = 2
 _HYPOTHESES = 20  # that share the confidence
 _SILENT_SWING = 1e-4  # of full scale: three steps of 16-bit audio
 _MAX_CLIPPED_SHARE = 0.1
@@ -37,11 +43,20 @@ class Evidence(NamedTuple):
     unfinished: float  # see `Decoding`
 
 
+class Hearing(NamedTuple):
+    """A result, and what endpointing asks of the search."""
+
+    result: Result
+    expects_more: bool = False  # so far this may be a filler, or the first half of a name
+    cut_short: bool = False  # the name runs up to the end of the audio
+
+
 class Recognizer:
     """Keeps nothing from one utterance to the next, so threads may share one."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
+        self.bundle, self._decision = bundle, bundle.model.decision
+        self.codes = frozenset(entry.code for entry in bundle.vocabulary.entries)
         self._decoder = Decoder(bundle.vocabulary, bundle.model.search)
         self._tree_starts = bundle.model.tying.tree_starts()
         self.self_test()
@@ -51,9 +66,17 @@ class Recognizer:
         """From a path, the name of a shipped bundle, or by default the default one. Raises `FormatError`."""
         return cls(BUNDLE.read(locate(bundle)))
 
-    def recognize(self, samples: ArrayLike, rate: int) -> Result:
+    def with_thresholds(self, accept: float | None = None, confirm: float | None = None) -> "Recognizer":
+        """A copy that accepts, or asks to confirm, from other confidences than the bundle's."""
+        if accept is not None and not 0.5 < accept <= 1:
+            raise StationVoiceError("accept must be over 0.5, or homophones could be accepted, and at most 1")
+        changed, given = copy.copy(self), {"accept": accept, "confirm": confirm}
+        changed._decision = replace(self._decision, **{k: value for k, value in given.items() if value is not None})
+        return changed
+
+    def recognize(self, samples: ArrayLike, rate: int, codes: Iterable[str] | None = None) -> Result:
         """One utterance, as [samples] or [samples, channels] of floats (full scale 1) or PCM integers."""
-        stream = self.stream(rate)
+        stream = self.stream(rate, codes)
         stream.push(samples)
         return stream.finish()
 
@@ -61,9 +84,12 @@ class Recognizer:
         """Raises `AudioError` if the file is not audio."""
         return self.recognize(*read_audio(Path(path), MAX_SECONDS))
 
-    def stream(self, rate: int) -> "Stream":
-        """One utterance that arrives in blocks."""
-        return Stream(self, rate)
+    def stream(self, rate: int, codes: Iterable[str] | None = None) -> "Stream":
+        """One utterance that arrives in blocks. Given `codes`, any other name is rejected."""
+        subset = None if codes is None else frozenset(codes)
+        if subset and not subset <= self.codes:
+            raise StationVoiceError(f"not in the vocabulary: {', '.join(sorted(map(str, subset - self.codes))[:10])}")
+        return Stream(self, rate, subset)
 
     def self_test(self) -> None:
         """Score a known sound, and find a known name. This also loads every kernel before the first passenger."""
@@ -78,13 +104,17 @@ class Recognizer:
         """For an utterance's mel energies; `None` if it is too short for any name."""
         return self._weigh(self.bundle.model.scorer.score(energies)) if len(energies) else None
 
-    def judge(self, energies: np.ndarray) -> Result:
-        model, evidence = self.bundle.model, self.evidence(energies)
-        if evidence is None or evidence.hypotheses[0].score < model.decision.min_speech_score:
-            return Result(Status.REJECTED, Reason.NO_SPEECH)
-        entries = [self.bundle.vocabulary.entries[hypothesis.entry] for hypothesis in evidence.hypotheses]
-        ncm = model.norms.word_confidence(evidence.phones, evidence.ratios, model.decision.steepness)
-        return decide(entries, [h.score for h in evidence.hypotheses], ncm, evidence.shortfall, model.decision)
+    def judge(self, energies: np.ndarray, codes: Set[str] | None = None) -> Hearing:
+        model, settings, evidence = self.bundle.model, self._decision, self.evidence(energies)
+        if evidence is None or (best := evidence.hypotheses[0]).score < settings.min_speech_score:
+            return Hearing(Result(Status.REJECTED, Reason.NO_SPEECH))
+        ranked = [(self.bundle.vocabulary.entries[h.entry], h.score) for h in evidence.hypotheses]
+        ncm = model.norms.word_confidence(evidence.phones, evidence.ratios, settings.steepness)
+        return Hearing(
+            decide(ranked, float(settings.in_list(ncm, evidence.shortfall)), settings, codes),
+            expects_more=evidence.unfinished > best.score - _UNFINISHED_MARGIN * settings.temperature,
+            cut_short=best.end > len(energies) - _TRAILING_FRAMES,
+        )
 
     def _weigh(self, scores: np.ndarray) -> Evidence | None:
         hypotheses, unfinished = self._decoder.decode(scores, _HYPOTHESES)
@@ -100,18 +130,18 @@ class Recognizer:
 class Stream:
     """Blocks of any length give the same result as the whole clip. Memory is bounded, however much is pushed."""
 
-    def __init__(self, recognizer: Recognizer, rate: int) -> None:
-        self._recognizer, self._rate = recognizer, check_rate(rate)
+    def __init__(self, recognizer: Recognizer, rate: int, codes: Set[str] | None) -> None:
+        self._recognizer, self._rate, self._codes = recognizer, check_rate(rate), codes
         self._bank = recognizer.bundle.model.scorer.bank
         self._resampler, self._frames = Resampler(self._rate, self._bank.rate), EnergyStream(self._bank)
         self._energies = [np.empty((0, self._bank.bands), np.float32)]
         self._extremes = Extremes()
         self._samples = 0
         self._fault: Reason | None = None
-        self._result: Result | None = None
+        self._hearing: Hearing | None = None
 
     def push(self, samples: ArrayLike) -> None:
-        if self._result is not None:
+        if self._hearing is not None:
             raise StationVoiceError("this stream is finished: start another for the next utterance")
         channels = as_channels(samples)
         self._samples += len(channels)
@@ -129,22 +159,26 @@ class Stream:
         self._fault = self._fault or Reason.LOST_AUDIO
 
     def finish(self) -> Result:
-        if self._result is None:
-            self._result = Result(Status.REJECTED, self._fault) if self._fault else self._judge()
-        return self._result
+        return self.hearing().result
+
+    def hearing(self) -> Hearing:
+        """Finishes the stream, as `finish` does."""
+        if self._hearing is None:
+            self._hearing = Hearing(Result(Status.REJECTED, self._fault)) if self._fault else self._judge()
+        return self._hearing
 
     def _analyse(self, samples: np.ndarray) -> None:
         if len(energies := self._frames.push(samples)):
             self._energies.append(energies)
 
-    def _judge(self) -> Result:
+    def _judge(self) -> Hearing:
         if self._extremes.swing < _SILENT_SWING:
-            return Result(Status.REJECTED, Reason.NO_SPEECH)
+            return Hearing(Result(Status.REJECTED, Reason.NO_SPEECH))
         self._analyse(self._resampler.push(np.empty(0, np.float32), last=True))
         energies = np.concatenate(self._energies)
         energies = energies[active_span(energies)]
-        result = self._recognizer.judge(energies)
+        hearing = self._recognizer.judge(energies, self._codes)
         active_samples = len(energies) * self._bank.hop * self._rate / self._bank.rate
         if active_samples and self._extremes.pinned > _MAX_CLIPPED_SHARE * active_samples:
-            return dataclasses.replace(result, status=Status.REJECTED, reason=Reason.CLIPPED)
-        return result
+            return Hearing(dataclasses.replace(hearing.result, status=Status.REJECTED, reason=Reason.CLIPPED))
+        return hearing

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
+from stationvoice_bridge.messages import describe_result
+
 
 class Status(StrEnum):
     ACCEPTED = "accepted"  # act on the first candidate
@@ -16,6 +18,7 @@ class Reason(StrEnum):
 
     NO_SPEECH = "no_speech"
     NOT_A_STATION = "not_a_station"
+    NOT_OFFERED = "not_offered"  # a name of the vocabulary, but outside the subset that was asked for
     CLIPPED = "clipped"
     TOO_LONG = "too_long"
     LOST_AUDIO = "lost_audio"
@@ -47,7 +50,4 @@ class Result:
         }
 
     def __str__(self) -> str:
-        if self.status is Status.REJECTED:
-            return f"rejected\t{self.reason}"
-        shown = self.candidates[:1] if self.status is Status.ACCEPTED else self.candidates
-        return f"{self.status}\t" + ", ".join(f"{c.name} [{c.code}] {c.confidence:.2f}" for c in shown)
+        return describe_result(self.as_dict())

@@ -1,100 +1,112 @@
-import json
-import os
-import shutil
-import subprocess
-import threading
-import time
+"""Endpointing, on audio that is fed faster than real time."""
 
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
-from stationvoice.audio.endpoint import Endpointer
-from tests.conftest import command_line, need, run_process
-from tests.voices import RATE
-
-
-def noise(seconds, level=0.003):
-    return np.random.default_rng(0).normal(0, level, round(seconds * RATE)).astype(np.float32)
-
-
-def segments(samples, block=320, lost_at=None):
-    endpointer = Endpointer(RATE, max_seconds=15)
-    starts = range(0, len(samples), block)
-    return [found for i in starts for found in endpointer.push(samples[i : i + block, None], i == lost_at)]
+from stationvoice import Recognizer
+from stationvoice.audio.background import Background
+from stationvoice.audio.sources import Block, Feed
+from stationvoice.listening import Endpointing, Turn
+from tests.conftest import SAMPLE
+from tests.rig import RATE, hiss
 
 
-@pytest.fixture
-def two_names(say):
-    quiet = np.zeros(RATE, np.float32)
-    samples = np.concatenate([quiet, say("서울"), quiet, say("어 부산까지요"), quiet])
-    return samples + noise(len(samples) / RATE)
+def quiet(seconds):
+    return np.zeros(round(seconds * RATE), np.float32)
 
 
-@pytest.mark.parametrize("block", [37, 320, 100_000])
-def test_each_utterance_is_cut_out_whole(small, two_names, block):
-    heard = [small.recognize(found.samples, RATE).candidates[0].name for found in segments(two_names, block)]
-    assert heard == ["서울", "부산"]
+def tight(samples):
+    loud = np.flatnonzero(np.abs(samples) > 0.01)
+    return samples[loud[0] : loud[-1]]
 
 
-def test_only_the_utterance_that_lost_samples_is_damaged(two_names):
-    assert [found.damaged for found in segments(two_names, lost_at=75 * 320)] == [True, False]
+def turn_of(recognizer, *parts, before=None, block=640, lost_at=None, rate=RATE, noise=0.002, **options):
+    """The finished turn, and how many seconds of `parts` it took."""
+    history = np.concatenate([quiet(3), *([] if before is None else [before])])
+    samples = np.concatenate([history, *parts, quiet(3)])
+    samples = soxr.resample(samples + hiss(len(samples) / RATE, noise), RATE, rate)
+    start, background = len(history) * rate // RATE, Background(rate)
+    background.add(samples[:start])
+    turn = Turn(recognizer, background, Endpointing(), **{"timeout": 2.5, **options})
+    for at in range(start, len(samples), block):
+        turn.push(Block(samples[at : at + block], rate, at - start == lost_at))
+        if turn.over:
+            return turn, (at + block - start) / rate
+    raise AssertionError("the turn never ended")
 
 
-def test_clicks_start_nothing_and_louder_noise_ends_by_itself():
-    clicks = noise(5)
-    clicks[::RATE] = 1
-    assert not segments(clicks)
-    (found,) = segments(np.concatenate([noise(3), noise(60, level=0.1)]))
-    assert len(found.samples) < 5 * RATE
+def name(turn):
+    return turn.result.candidates[0].name
 
 
-def test_endless_speech_is_cut_and_rejected(small, say):
-    found = segments(np.tile(say("서울 부산")[3000:-2000], 16))[0]
-    assert small.recognize(found.samples, RATE).reason == "too_long"
+@pytest.mark.parametrize(("block", "rate"), [(37, RATE), (640, RATE), (1764, 44100), (320, 8000)])
+def test_a_name_ends_soon_after_it_is_said(small, say, block, rate):
+    word = tight(say("대전"))
+    turn, seconds = turn_of(small, quiet(0.5), word, block=block, rate=rate)
+    assert (name(turn), turn.waited_for_more) == ("대전", False)
+    assert seconds - 0.5 - len(word) / RATE < 0.36
 
 
-@pytest.fixture
-def audio_server(tmp_path):
-    """PulseAudio, whose default input hears what is played. Gives the environment that reaches it."""
-    need(shutil.which("pulseaudio"), "pulseaudio, libasound2-plugins and libportaudio2")
-    (tmp_path / ".asoundrc").write_text("pcm.!default pulse\nctl.!default pulse\n")
-    socket = tmp_path / "socket"
-    cache = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))  # noqa: PTH111
-    environment = {**os.environ, "HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path), "XDG_CACHE_HOME": cache}
-    modules = [
-        "module-null-sink rate=48000 norewinds=1",
-        f"module-native-protocol-unix auth-anonymous=1 socket={socket}",
-    ]
-    command = ["pulseaudio", "-n", "--exit-idle-time=-1", *(f"--load={module}" for module in modules)]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as server:
-        while not socket.exists():
-            assert server.poll() is None
-            time.sleep(0.02)
-        yield {**environment, "PULSE_SERVER": f"unix:{socket}"}, server
-        server.kill()
+@pytest.mark.parametrize(("first", "second", "whole"), [("광주", "송정", "광주송정"), ("어", "부산", "부산")])
+def test_half_a_second_of_pause_after_a_filler_or_half_a_name(small, say, first, second, whole):
+    assert name(turn_of(small, quiet(0.5), tight(say(first)), quiet(0.5), tight(say(second)))[0]) == whole
 
 
-def test_listen_hears_a_real_input_and_reports_its_loss(audio_server, small_bundle, two_names, tmp_path):
-    environment, server = audio_server
-    soundfile.write(tmp_path / "a.wav", two_names, RATE)
-    command = command_line("listen", "--bundle", small_bundle, "--json")
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen(command, env=environment, **pipes) as listener:
-        (watchdog := threading.Timer(120, listener.kill)).start()
-        assert any("listening" in line for line in listener.stderr)
-        subprocess.run(["paplay", tmp_path / "a.wav"], env=environment, check=True)
-        time.sleep(0.5)
-        server.kill()
-        out, err = listener.communicate()
-        watchdog.cancel()
-    results = [json.loads(line) for line in out.splitlines()]
-    assert [r["candidates"][0]["name"] for r in results if r["status"] == "accepted"] == ["서울", "부산"]
-    assert listener.returncode == 1
-    assert "stopped sending audio" in err and "Traceback" not in err
+def test_the_shorter_name_comes_after_the_longer_wait(small, say):
+    turn, _ = turn_of(small, quiet(0.5), say("광주"))
+    assert (name(turn), turn.waited_for_more) == ("광주", True)
 
 
-def test_an_unknown_microphone_lists_the_real_ones(audio_server, small_bundle):
-    done = run_process("listen", "--bundle", small_bundle, "--device", "nonesuch", env=audio_server[0])
-    assert done.returncode == 1
-    assert "nonesuch" in done.stderr and "'pulse'" in done.stderr
+def test_a_soft_onset_is_kept(small, say):
+    word = tight(say("서울")).copy()
+    word[:1300] *= 0.15  # under the onset level
+    assert name(turn_of(small, quiet(0.5), word)[0]) == "서울"
+
+
+@pytest.mark.parametrize("overhang", [0.0, 0.1, 0.4])
+def test_the_tail_of_a_prompt_is_not_the_passenger(small, say, overhang):
+    prompt = tight(say("서울"))
+    cut = len(prompt) - round(overhang * RATE)
+    assert turn_of(small, prompt[cut:], before=prompt[:cut], guard=0.15)[0].result is None
+    assert name(turn_of(small, prompt[cut:], quiet(0.2), say("부산"), before=prompt[:cut], guard=0.15)[0]) == "부산"
+
+
+def test_a_name_within_the_guard_time_is_not_the_passenger(small, say):
+    assert turn_of(small, quiet(0.2), say("서울"), guard=1.0)[0].result is None
+
+
+@pytest.mark.parametrize("bundle", ["lite", None])
+@pytest.mark.parametrize("hertz", [440, 1000, 2700])
+def test_a_beep_does_not_use_up_the_turn(bundle, hertz):
+    beep = 0.3 * np.sin(2 * np.pi * hertz * np.arange(RATE // 5, dtype=np.float32) / RATE)
+    word = soxr.resample(*soundfile.read(SAMPLE, dtype="float32"), RATE)
+    assert name(turn_of(Recognizer.load(bundle), quiet(0.5), beep, quiet(0.8), word)[0]) == "동대구"
+
+
+def test_clicks_start_nothing_and_a_rise_in_the_noise_times_out(small):
+    clicks = quiet(3)
+    clicks[::4000] = 1
+    assert not turn_of(small, clicks)[0].heard_sound
+    turn, seconds = turn_of(Recognizer.load(), quiet(0.5), hiss(30, 0.05))
+    assert (turn.result, seconds < 8) == (None, True)
+
+
+def test_lost_samples_reject_the_utterance_that_they_were_in(small, say):
+    assert turn_of(small, quiet(1), say("부산"), lost_at=35 * 640)[0].result.reason == "lost_audio"
+    assert name(turn_of(small, quiet(1), say("부산"), lost_at=640)[0]) == "부산"
+
+
+def test_endless_speech_is_cut_off(small, say):
+    talk = np.tile(np.concatenate([tight(say("부산대전")), quiet(0.1)]), 30)
+    assert turn_of(small, quiet(0.5), talk)[0].result.status == "rejected"
+
+
+def test_a_full_feed_drops_and_counts_and_marks():
+    feed = Feed()
+    for _ in range(1000):
+        feed.put(np.zeros((640, 2), np.float32), RATE)
+    assert [(len(block.samples), block.lost_before) for block in feed.drain()] == [(5 * RATE, False)]
+    feed.put(np.zeros((640, 2), np.float32), RATE)
+    assert (feed.drain()[0].lost_before, feed.overflows) == (True, 1)

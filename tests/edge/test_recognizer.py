@@ -11,10 +11,8 @@ from hypothesis import strategies as st
 
 from stationvoice import AudioError, Recognizer, StationVoiceError
 from stationvoice.bundle import SHIPPED
-from tests.conftest import ROOT, run_process
+from tests.conftest import SAMPLE, run_process
 from tests.voices import RATE
-
-SAMPLE = ROOT / "samples/synthetic.flac"
 
 
 @pytest.fixture(scope="module", params=SHIPPED)
@@ -158,6 +156,17 @@ def test_one_bad_file_does_not_stop_the_others(run, small_bundle, corpus, tmp_pa
         "confidence": good["confidence"],
     }
     assert status == 1
+
+
+def test_a_damaged_cache_costs_time_only(tmp_path):
+    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
+    first = run_process("recognize", SAMPLE, "--bundle", "lite", env=environment)
+    assert "compiling" in first.stderr
+    assert run_process("recognize", SAMPLE, "--bundle", "lite", env=environment).stderr == ""
+    for path in [*tmp_path.rglob("features*.nbi"), *tmp_path.rglob("spectrum*.nbc")]:
+        path.write_bytes(path.read_bytes()[:100])
+    after = run_process("recognize", SAMPLE, "--bundle", "lite", env=environment)
+    assert (after.stdout, after.stderr) == (first.stdout, first.stderr)
 
 
 def test_the_readmes_sample_with_no_cache_folder_and_no_locale():

@@ -45,6 +45,9 @@ class NeuralSettings(Struct, frozen=True, forbid_unknown_fields=True):
     encoder_licence: str = "MIT"
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None  # keep only the first so many
     learning_rate: Annotated[float, Meta(gt=0, le=0.1)] = 3e-4
+    layer_decay: Annotated[float, Meta(ge=0, le=1)] = 1.0  # each layer's rate, as a share of the next one's
+    teacher: str | None = None  # a larger encoder, likewise
+    teacher_weight: Annotated[float, Meta(ge=0, le=100)] = 4.0
     sequence_weight: Annotated[float, Meta(ge=0, le=100)] = 1.0  # of mutual information, beside cross-entropy
     augment: Augmentation = Augmentation()
 

@@ -11,9 +11,9 @@ from stationvoice.acoustic.features import FrontEnd
 from stationvoice.acoustic.network import whisper_bank
 from stationvoice.acoustic.scorer import MixtureScorer, Scorer
 from stationvoice.acoustic.tying import STATES_PER_PHONE
-from stationvoice.atomic import write_atomically
 from stationvoice.bundle import Model, Provenance, Source
 from stationvoice.errors import StationVoiceError
+from stationvoice_bridge.atomic import write_atomically
 from stationvoice_tools.corpus.lexicon import parse_lexicon
 from stationvoice_tools.corpus.manifest import Utterance, read_manifest
 from stationvoice_tools.hmm.aligner import Aligner
@@ -58,7 +58,7 @@ def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> Trained:
         scorer: Scorer
         if recipe.neural:
             cutter = Cutter(speech, aligner, recipe.neural.augment, whisper_bank(), recipe.seed)
-            scorer = _neural_trainer()(recipe.neural, estimate.tying, cutter, work).train()
+            scorer = _neural_trainer()(recipe.neural, estimate.tying, speech, cutter, work).train()
             encoder = (
                 Path(recipe.neural.encoder).name if Path(recipe.neural.encoder).is_dir() else recipe.neural.encoder
             )

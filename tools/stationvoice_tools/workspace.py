@@ -19,8 +19,8 @@ import rich.console
 import rich.progress
 import threadpoolctl
 
-from stationvoice.atomic import write_atomically
 from stationvoice.errors import StationVoiceError
+from stationvoice_bridge.atomic import write_atomically
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -110,9 +110,9 @@ def log_mel(energies: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def positions(width: int) -> np.ndarray:
-    """Whisper's sinusoids, for the steps of one window."""
-    angles = np.outer(np.arange(WINDOW // STRIDE), 1e-4 ** np.linspace(0, 1, width // 2))
+def positions(width: int, steps: int = WINDOW // STRIDE) -> np.ndarray:
+    """Whisper's sinusoids."""
+    angles = np.outer(np.arange(steps), 1e-4 ** np.linspace(0, 1, width // 2))
     return np.hstack([np.sin(angles), np.cos(angles)]).astype(np.float32)
 
 

@@ -1,62 +1,80 @@
 """The microphone, through sounddevice."""
 
-import queue
-from collections.abc import Iterator
-from typing import Any, Self
+import contextlib
+import threading
+import time
+from typing import Any
 
 import numpy as np
 
+from stationvoice.audio.sources import BLOCK_SECONDS, Feed
 from stationvoice.errors import AudioError
 
-_BLOCK_SECONDS = 0.02
-_QUEUE_SECONDS = 5.0
-_STALL_SECONDS = 4.0
+_FIRST_AUDIO_SECONDS = 4.0
+_STALL_SECONDS = 1.0
+_CHECK_SECONDS = 0.5
+_RETRY_SECONDS = 1.0
 
 
 class Microphone:
-    """Opened at its own rate, since many refuse any other. `name` is any part of the device's name."""
+    """Opened at its own rate, since many refuse any other, and reopened for ever. `name` is any part of its name."""
 
     def __init__(self, name: str | None = None) -> None:
         try:
             import sounddevice  # fails without PortAudio, which files do not need
         except OSError:
             raise AudioError("the microphone needs PortAudio: apt install libportaudio2") from None
-        self._blocks: queue.Queue[tuple[np.ndarray, bool]] = queue.Queue(round(_QUEUE_SECONDS / _BLOCK_SECONDS))
-        self._lost = False
-        try:
-            device = sounddevice.query_devices(name, "input")
-            self.name, self.rate = str(device["name"]), round(device["default_samplerate"])
-            self._stream = sounddevice.InputStream(
-                self.rate,
-                blocksize=round(self.rate * _BLOCK_SECONDS),
-                device=device["index"],
-                channels=min(2, device["max_input_channels"]),
-                dtype="float32",
-                callback=self._copy,
-            )
-            self._stream.start()
-        except (ValueError, sounddevice.PortAudioError) as error:
-            inputs = [repr(device["name"]) for device in sounddevice.query_devices() if device["max_input_channels"]]
-            choice = f"The inputs are {', '.join(inputs)}" if inputs else "This machine has no audio input"
-            raise AudioError(f"cannot open the microphone: {error}. {choice}") from None
+        self._library, self._wanted = sounddevice, name
+        self.feed, self.name = Feed(), name or "default"
+        self.trouble: str | None = None
+        self._closed, self._tried = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._supervise, daemon=True)
+        self._thread.start()
+        if not self._tried.wait(2 * _FIRST_AUDIO_SECONDS):
+            self.trouble = "the audio system does not answer"
 
-    def __enter__(self) -> Self:
-        return self
+    def cue(self, guard: float) -> None:
+        pass
 
-    def __exit__(self, *_exception: object) -> None:
-        self._stream.close()
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(2 * _CHECK_SECONDS)  # a stream whose device is gone may never close
 
-    def blocks(self) -> Iterator[tuple[np.ndarray, bool]]:
-        """[samples, channels] for ever, each with whether samples were lost just before it."""
-        while True:
+    def _supervise(self) -> None:
+        while not self._closed.is_set():
             try:
-                yield self._blocks.get(timeout=_STALL_SECONDS)
-            except queue.Empty:
-                raise AudioError(f"the microphone '{self.name}' stopped sending audio: is it unplugged?") from None
+                self._capture()
+            except (ValueError, self._library.PortAudioError) as error:
+                self.trouble = f"cannot open the microphone: {error}. {self._choices()}"
+            self._tried.set()
+            if not self._closed.wait(_RETRY_SECONDS):
+                with contextlib.suppress(self._library.PortAudioError):  # PortAudio lists devices only as it starts
+                    self._library._terminate()
+                with contextlib.suppress(self._library.PortAudioError):
+                    self._library._initialize()
 
-    def _copy(self, samples: np.ndarray, _frames: int, _time: Any, status: Any) -> None:
-        try:
-            self._blocks.put_nowait((samples.copy(), self._lost or status.input_overflow))
-            self._lost = False
-        except queue.Full:
-            self._lost = True
+    def _capture(self) -> None:
+        """Until the audio stops."""
+        device = self._library.query_devices(self._wanted, "input")
+        self.name, rate = str(device["name"]), round(device["default_samplerate"])
+
+        def copy(samples: np.ndarray, _frames: int, _time: Any, status: Any) -> None:
+            self.feed.put(samples.copy(), rate, status.input_overflow)
+
+        channels, opened = min(2, device["max_input_channels"]), time.monotonic()
+        size = round(rate * BLOCK_SECONDS)
+        with self._library.InputStream(rate, size, device["index"], channels, "float32", "high", callback=copy):
+            while self.feed.last_arrival < opened and time.monotonic() < opened + _FIRST_AUDIO_SECONDS:
+                time.sleep(BLOCK_SECONDS)
+            while time.monotonic() - self.feed.last_arrival < _STALL_SECONDS:
+                self.trouble = None
+                self._tried.set()
+                if self._closed.wait(_CHECK_SECONDS):
+                    return
+            self.trouble = f"the microphone '{self.name}' stopped sending audio: is it unplugged?"
+
+    def _choices(self) -> str:
+        with contextlib.suppress(self._library.PortAudioError):
+            if inputs := [repr(d["name"]) for d in self._library.query_devices() if d["max_input_channels"]]:
+                return f"The inputs are {', '.join(inputs)}"
+        return "This machine has no audio input"

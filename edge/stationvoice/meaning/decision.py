@@ -6,7 +6,7 @@ The first factor is a logistic function of Phon-NCM and of the *shortfall*: how 
 best state of each frame. NCM looks at the name alone, so it is the shortfall that notices speech around it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Annotated
 
 import numpy as np
@@ -43,19 +43,25 @@ class DecisionSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def decide(
-    entries: Sequence[Entry], scores: Sequence[float], ncm: float, shortfall: float, settings: DecisionSettings
+    ranked: Sequence[tuple[Entry, float]], in_list: float, settings: DecisionSettings, codes: Set[str] | None = None
 ) -> Result:
-    """`entries` and their path `scores` come best first."""
-    in_list, shares = float(settings.in_list(ncm, shortfall)), settings.shares(np.array(scores)).tolist()
-    tied = min(scores.count(scores[0]), _MAX_TIED_CANDIDATES)
-    plausible = min(CANDIDATES, sum(share >= _PLAUSIBLE_SHARE for share in shares))
-    candidates = tuple(
-        Candidate(entry.kind, entry.code, entry.name, round(in_list * share, 3))
-        for entry, share in zip(entries[: max(tied, plausible)], shares, strict=False)
-    )
-    confidence = candidates[0].confidence
-    if in_list * shares[0] >= settings.accept:
+    """`ranked` holds entries and their path scores, best first.
+
+    Names outside the subset `codes` keep their share, so that they are not forced into it. The exception is one that
+    sounds exactly like a name inside.
+    """
+    offered = {score for entry, score in ranked if codes is None or entry.code in codes}
+    ranked = [(entry, score) for entry, score in ranked if codes is None or entry.code in codes or score not in offered]
+    shares = settings.shares(np.array([score for _, score in ranked])).tolist()
+    kept = [(e, score, share) for (e, score), share in zip(ranked, shares, strict=True) if score in offered]
+    tied = min(sum(score == kept[0][1] for _, score, _ in kept), _MAX_TIED_CANDIDATES)
+    plausible = min(CANDIDATES, sum(share >= _PLAUSIBLE_SHARE for _, _, share in kept))
+    kept = kept[: max(tied, plausible)]
+    candidates = tuple(Candidate(e.kind, e.code, e.name, round(in_list * share, 3)) for e, _, share in kept)
+    confidence = candidates[0].confidence if candidates else 0.0
+    if kept and in_list * kept[0][2] >= settings.accept:
         return Result(Status.ACCEPTED, None, confidence, candidates)
-    if sum(candidate.confidence for candidate in candidates) >= settings.confirm:
+    if kept and sum(candidate.confidence for candidate in candidates) >= settings.confirm:
         return Result(Status.CONFIRM, None, confidence, candidates)
-    return Result(Status.REJECTED, Reason.NOT_A_STATION, confidence, candidates)
+    elsewhere = ranked[0][1] not in offered and in_list >= settings.confirm
+    return Result(Status.REJECTED, Reason.NOT_OFFERED if elsewhere else Reason.NOT_A_STATION, confidence, candidates)

@@ -18,7 +18,7 @@ def phone_norms(scorer: Scorer, tying: Tying, cutter: Cutter, work: Workspace) -
     def statistics(index: int) -> np.ndarray:
         """[3, phones] count, sum and sum of squares of cm_p, on a copy that training did not use."""
         total = np.zeros((3, count))
-        for energies, contexts in cutter.pieces(cutter.count + index):
+        for energies, contexts, _ in cutter.pieces(cutter.count + index):
             triphones = contexts // STATES_PER_PHONE
             spoken = (contexts != UNLABELLED) & (table[triphones, 0] != SILENCE)
             states = table[triphones[spoken][np.diff(triphones[spoken], prepend=-1) != 0]].ravel().astype(np.int32)

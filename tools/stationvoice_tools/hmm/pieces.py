@@ -33,6 +33,7 @@ _FRAGMENT_PHONES = (3, 9)
 class Piece(NamedTuple):
     energies: np.ndarray  # [frames, bands]
     contexts: np.ndarray  # [frames]
+    origins: np.ndarray  # [frames] the frame of the batch that each was made from, or UNLABELLED if it is no speech
 
 
 class _Span(NamedTuple):
@@ -68,7 +69,9 @@ class Cutter:
             own = alignment.within(batch.frames(i))
             for span in self._spans(own, random):
                 if random.random() < self._kept_share[utterance.speaker]:
-                    pieces.append(self._piece(audio, own, span, voices, random))
+                    piece = self._piece(audio, own, span, voices, random)
+                    piece.origins[piece.origins != UNLABELLED] += batch.frames(i).start
+                    pieces.append(piece)
         pieces += [self._background(voices, random) for _ in range(round(_BACKGROUND_SHARE * len(pieces)))]
         return [piece for piece in pieces if (piece.contexts != UNLABELLED).any()]
 
@@ -103,11 +106,13 @@ class Cutter:
         echo = 0 if isolated else min(_ECHO, first - lead)
         samples = audio[centre + (first - lead - echo) * bank.hop : centre + (end + trail) * bank.hop]
         power = speech_power(audio[centre + first * bank.hop : centre + end * bank.hop], bank.rate)
+        origin = first - lead
         if isolated:
             fade = np.minimum(1, np.arange(len(samples), dtype=np.float32) / bank.hop)
             padding = np.minimum(1 + random.geometric(1 / _USUAL_PADDING, size=2), _MAX_PADDING)
             samples = np.pad(samples * fade * fade[::-1], padding * bank.hop)
             labels, stretch = np.pad(labels, padding), np.pad(stretch, padding, constant_values=1)
+            origin -= padding[0]
 
         speed = _log_uniform(settings.speed, random)
         samples = self._surroundings.reverberate(soxr.resample(samples, bank.rate * speed, bank.rate, "LQ"), random)
@@ -119,14 +124,16 @@ class Cutter:
         starts = (places * bank.hop / speed - bank.length / 2).astype(np.int64)
         inside = (starts >= 0) & (starts <= len(samples) - bank.length)
         energies = bank.energies(samples, starts[inside]) * self._surroundings.channel_gains(bank.centres, random)
-        return Piece(energies, labels[places[inside].astype(int)])
+        frames = places[inside].astype(int)
+        spoken = (origin + frames >= first) & (origin + frames < end)
+        return Piece(energies, labels[frames], np.where(spoken, origin + frames, UNLABELLED))
 
     def _background(self, voices: list[np.ndarray], random: np.random.Generator) -> Piece:
         sound = self._surroundings.background(
             int(random.integers(*_BACKGROUND_FRAMES)) * self._bank.hop, voices, random
         )
         energies = self._bank.energies(sound) * self._surroundings.channel_gains(self._bank.centres, random)
-        return Piece(energies, np.zeros(len(energies), int))
+        return Piece(energies, np.zeros(len(energies), int), np.full(len(energies), UNLABELLED))
 
     def _rhythm(self, units: np.ndarray, isolated: bool, random: np.random.Generator) -> np.ndarray:
         """How much longer each frame is to last."""

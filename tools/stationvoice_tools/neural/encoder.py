@@ -12,6 +12,7 @@ from torch.nn import functional
 from stationvoice.acoustic.network import BANDS, STRIDE, TAPS, positions
 from stationvoice.errors import StationVoiceError
 
+_MAX_STEPS = 1500
 _PREFIX = "model.encoder."
 
 
@@ -46,35 +47,48 @@ class Layer(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, width: int, heads: int, inner: int, layers: int, states: int) -> None:
+    def __init__(self, width: int, heads: int, inner: int, layers: int, states: int, imitated: int = 0) -> None:
         super().__init__()
         self.heads = heads
         self.conv1 = nn.Conv1d(BANDS, width, TAPS, padding=1)
         self.conv2 = nn.Conv1d(width, width, TAPS, stride=STRIDE, padding=1)
         self.layers = nn.ModuleList(Layer(width, heads, inner) for _ in range(layers))
         self.layer_norm, self.head = nn.LayerNorm(width), nn.Linear(width, states)
-        self.positions = nn.Buffer(torch.from_numpy(positions(width)), persistent=False)
+        self.imitate = nn.Linear(width, max(1, imitated))  # used in training only
+        self.positions = nn.Buffer(torch.from_numpy(positions(width, _MAX_STEPS)), persistent=False)
 
     def forward(self, spectra: torch.Tensor) -> torch.Tensor:
         """[pieces, frames, bands] -> scores [pieces, steps, states]."""
+        return self.head(self.layer_norm(self.hidden(spectra)))
+
+    def hidden(self, spectra: torch.Tensor) -> torch.Tensor:
         x = functional.gelu(self.conv2(functional.gelu(self.conv1(spectra.transpose(1, 2))))).transpose(1, 2)
         x = x.contiguous() + self.positions[: x.shape[1]]
         for layer in self.layers:
             x = layer(x)
-        return self.head(self.layer_norm(x))
+        return x
 
 
-def load_encoder(source: str, layers: int | None, states: int) -> Encoder:
+def autocast(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it: several times faster than float32. Emulated, it is slower."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
+
+
+def load_encoder(source: str, layers: int | None, states: int, imitated: int = 0) -> Encoder:
     """From a folder with config.json and model.safetensors, or from the hub by name. The head starts at zero."""
     try:
         config = json.loads(_fetch(source, "config.json").read_bytes())
         sizes = [config[key] for key in ("d_model", "encoder_attention_heads", "encoder_ffn_dim", "encoder_layers")]
         if (layers or 0) > sizes[3]:
             raise ValueError(f"it has only {sizes[3]} layers")
-        encoder = Encoder(sizes[0], sizes[1], sizes[2], layers or sizes[3], states)
+        encoder = Encoder(sizes[0], sizes[1], sizes[2], layers or sizes[3], states, imitated)
         with safetensors.safe_open(_fetch(source, "model.safetensors"), "pt") as file:
             weights = {
-                name: torch.zeros_like(value) if name.startswith("head.") else file.get_tensor(_PREFIX + name)
+                name: torch.zeros_like(value)
+                if name.startswith(("head.", "imitate."))
+                else file.get_tensor(_PREFIX + name)
                 for name, value in encoder.state_dict().items()
             }
         encoder.load_state_dict(weights)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,15 +14,17 @@ from stationvoice.acoustic.tying import Tying
 from stationvoice.errors import StationVoiceError
 from stationvoice_tools.hmm.mmi import MutualInformation
 from stationvoice_tools.hmm.pieces import UNLABELLED, Cutter
+from stationvoice_tools.hmm.speech import Speech
 from stationvoice_tools.neural.batches import BATCH_FRAMES, Batch, Example, batches, examples
-from stationvoice_tools.neural.encoder import load_encoder
+from stationvoice_tools.neural.encoder import Encoder, autocast, load_encoder
 from stationvoice_tools.neural.export import export
+from stationvoice_tools.neural.teacher import Teacher
 from stationvoice_tools.recipe import NeuralSettings
 from stationvoice_tools.workspace import Workspace, fingerprint
 
 _SHARDS_AT_ONCE = 12  # shuffled together, with a checkpoint after each such round
 _PARTS = 2  # batches in one step, worked on side by side
-_HEAD_RATE = 8.0  # times the encoder's
+_HEAD_RATE = 2.4e-3
 _WARM_UP = 0.03  # of the run
 _WEIGHT_DECAY = 0.05
 _SMOOTHING = 0.05
@@ -40,13 +42,15 @@ class Progress(NamedTuple):
 
 
 class NeuralTrainer:
-    def __init__(self, settings: NeuralSettings, tying: Tying, cutter: Cutter, work: Workspace) -> None:
+    def __init__(self, settings: NeuralSettings, tying: Tying, speech: Speech, cutter: Cutter, work: Workspace) -> None:
         self._settings, self._cutter, self._work, self._table = settings, cutter, work, tying.table().ravel()
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._encoder = load_encoder(settings.encoder, settings.layers, tying.states).to(self._device)
-        self._parameters = list(self._encoder.parameters())  # the head's two come last
+        self._teacher = Teacher(settings.teacher, speech, self._device, work) if settings.teacher else None
+        imitated = self._teacher.width if self._teacher else 0
+        self._encoder = load_encoder(settings.encoder, settings.layers, tying.states, imitated).to(self._device)
+        self._parameters = list(self._encoder.parameters())
         self._average = parameters_to_vector(self._parameters).detach()
-        groups = [{"params": self._parameters[:-2]}, {"params": self._parameters[-2:]}]
+        groups = _rate_groups(self._encoder, settings)
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True)
         self._name = f"neural-{fingerprint(cutter.key, settings, tying.splits.tolist(), tying.roots.tolist())}"
 
@@ -75,7 +79,11 @@ class NeuralTrainer:
         return export(self._encoder.cpu(), [batch.spectra for batch in self._calibration])
 
     def _examples(self, indices: range) -> list[Example]:
-        return list(itertools.chain(*self._work.map(lambda i: examples(self._cutter.pieces(i), self._table), indices)))
+        def make(index: int) -> list[Example]:
+            taught = self._teacher.targets(index % self._cutter.batches) if self._teacher else np.zeros((1, 1))
+            return examples(self._cutter.pieces(index), self._table, taught)
+
+        return list(itertools.chain(*self._work.map(make, indices)))
 
     def _step(self, parts: list[Batch], position: float, total_steps: int) -> None:
         """`position` runs from 0 to 1 over the whole run."""
@@ -84,9 +92,8 @@ class NeuralTrainer:
             parameter.grad = functools.reduce(torch.Tensor.add_, others, first.contiguous())
         if not torch.nn.utils.clip_grad_norm_(self._parameters, _MAX_NORM).isfinite():
             raise StationVoiceError("training diverged: lower neural.learning_rate")
-        rate = self._settings.learning_rate * min(position / _WARM_UP, 1.05 - position)
-        for group, factor in zip(self._optimiser.param_groups, (1, _HEAD_RATE), strict=True):
-            group["lr"] = rate * factor
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak"] * min(position / _WARM_UP, 1.05 - position)
         self._optimiser.step()
         share = min(1.0, 1 / (_AVERAGE_OVER * position * total_steps))
         for average, parameter in zip(self._split(self._average), self._parameters, strict=True):
@@ -94,15 +101,17 @@ class NeuralTrainer:
 
     def _gradient(self, batch: Batch, position: float) -> tuple[torch.Tensor, ...]:
         torch.set_num_threads(max(1, self._work.jobs // _PARTS))
-        spectra, states = (torch.from_numpy(array).to(self._device) for array in batch)
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=_has_bfloat16(self._device)):
-            scores = self._encoder(spectra)
-        scores = scores.float()
+        spectra, states, targets = (torch.from_numpy(array).to(self._device) for array in batch)
+        with autocast(self._device):
+            hidden = self._encoder.layer_norm(self._encoder.hidden(spectra))
+            scores, imitation = self._encoder.head(hidden).float(), self._encoder.imitate(hidden).float()
         log_posteriors = functional.log_softmax(scores + self._log_priors, dim=-1)
         paired = states.unflatten(1, (-1, STRIDE))
         labelled = paired != UNLABELLED
         fits = (1 - _SMOOTHING) * log_posteriors.gather(2, paired.clamp(0))
         loss = -((fits + _SMOOTHING * log_posteriors.mean(dim=2, keepdim=True)) * labelled).sum()
+        misfits = (imitation - targets).square().mean(dim=2) * (targets[..., 0] != 0)
+        loss = loss + self._settings.teacher_weight * STRIDE * misfits.sum()
         if self._settings.sequence_weight and position > _WARM_UP:
             errors = torch.from_numpy(self._sequence_errors(scores.detach().cpu().numpy(), batch.states))
             loss = loss + self._settings.sequence_weight * (scores * errors.to(self._device)).sum()
@@ -140,9 +149,12 @@ class NeuralTrainer:
         return rounds, steps
 
 
-@functools.cache
-def _has_bfloat16(device: torch.device) -> bool:
-    """In hardware, where it is several times faster than float32. Emulated, it is slower."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+def _rate_groups(encoder: Encoder, settings: NeuralSettings) -> list[dict[str, Any]]:
+    """Lower layers learn more slowly: what they know from pretraining is more than a small corpus can teach."""
+    levels = [(encoder.layer_norm, encoder.layers[-1]), *((layer,) for layer in encoder.layers[-2::-1])]
+    levels.append((encoder.conv1, encoder.conv2))
+    peaks = [settings.learning_rate * settings.layer_decay**depth for depth in range(len(levels))]
+    return [
+        {"params": [parameter for part in parts for parameter in part.parameters()], "peak": peak}
+        for parts, peak in zip([*levels, (encoder.head, encoder.imitate)], [*peaks, _HEAD_RATE], strict=True)
+    ]

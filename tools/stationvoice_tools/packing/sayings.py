@@ -84,7 +84,7 @@ def _by_rule(names: Iterable[str]) -> list[Form]:
 
 
 def _paused(forms: list[Form], owners: Mapping[str, set[Entry]], entry: Entry) -> Iterator[tuple[str, Phones]]:
-    """With a pause where one side is another station's name, since that is where stopping short sells a wrong ticket."""
+    """With a pause where one side is another station's name: stopping short there sells a wrong ticket."""
     for written in dict.fromkeys(written.replace(" ", "") for written, _ in forms):
         for cut in range(2, len(written)):
             first, second = written[:cut], written[cut:]

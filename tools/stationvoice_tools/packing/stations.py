@@ -51,7 +51,7 @@ def read_stations(path: Path, commands: bool, derive_codes: bool = False) -> tup
     """The stations, followed by the commands if wanted, and notes on what was done with repeated names."""
     rows = read_table(path, _COLUMNS, required=("name",))
     by_name: dict[str, list[Row]] = {}
-    reserved = {entry.name: Station(entry, None, [entry.name], [*more]) for entry, more in COMMANDS.items()}
+    reserved = {entry.name: Station(entry, None, [entry.name, *more]) for entry, more in COMMANDS.items()}
     wanted = dict(reserved) if commands else {}
     for row in rows:
         _check(row)

@@ -1,0 +1,1 @@
+"""The kiosk service: from the microphone to the controller."""

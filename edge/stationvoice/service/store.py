@@ -1,0 +1,156 @@
+"""Installed bundles. Switching is the renaming of one small file, so a kill at any point leaves a working bundle.
+
+state.json          {"active": SHA-256 or null, "previous": the same}; null is the bundle that was configured
+<SHA-256>.svb
+incoming-<SHA-256>  an update that is on its way
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import logging
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+import platformdirs
+from msgspec import Meta, Struct
+
+from stationvoice.bundle import BUNDLE, SHIPPED, locate
+from stationvoice.errors import FormatError, StationVoiceError
+from stationvoice.recognizer import Recognizer
+from stationvoice_bridge.atomic import write_atomically
+from stationvoice_bridge.messages import UPDATE_BLOCK, block_digests
+
+log = logging.getLogger(__name__)
+
+Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+
+
+class _State(Struct, frozen=True):
+    active: Digest | None = None
+    previous: Digest | None = None
+
+
+class Loaded(NamedTuple):
+    recognizer: Recognizer
+    path: Path
+    sha256: str
+    is_fallback: bool = False  # the bundle that should be active would not load
+
+
+class BundleStore:
+    """Updates belong to the configured bundle that they replaced: configure another, and that one is used."""
+
+    def __init__(self, configured: str | None) -> None:
+        self._base = locate(configured)
+        # A shipped bundle goes by its name, so that upgrading the package does not undo a site's vocabulary.
+        shipped = configured is None or configured in SHIPPED
+        name = (configured or "default") if shipped else hashlib.sha256(BUNDLE.read_bytes(self._base)).hexdigest()[:16]
+        self.folder = platformdirs.user_data_path("stationvoice") / "bundles" / name
+        self._state_path = self.folder / "state.json"
+
+    def revision(self) -> bytes | None:
+        """Changes whenever another bundle is made active, by this process or another."""
+        try:
+            return self._state_path.read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def load(self) -> Loaded:
+        """The active bundle; failing that the previous one, and then the configured one."""
+        state, sound = self._state()
+        for digest in filter(None, (state.active, state.active and state.previous)):
+            try:
+                return _load(self._path(digest))._replace(is_fallback=digest != state.active)
+            except FormatError as error:
+                log.error("%s", error)
+        return _load(self._base)._replace(is_fallback=bool(state.active) or not sound)
+
+    def install(self, data: bytes, running: Loaded | None = None) -> Loaded:
+        """Check, self-test, and only then switch."""
+        digest = hashlib.sha256(data).hexdigest()
+        recognizer = Recognizer(BUNDLE.decode(data))
+        with self._locked():
+            state = self._state()[0]
+            working = state.active
+            if running and running.is_fallback:
+                working = None if running.path == self._base else running.sha256
+            write_atomically(self._path(digest), data)
+            self._switch(state if digest == state.active else _State(digest, working))
+        return Loaded(recognizer, self._path(digest), digest)
+
+    def roll_back(self) -> Loaded:
+        """Doing it again goes forward again."""
+        with self._locked():
+            state = self._state()[0]
+            if state.active == state.previous:
+                raise StationVoiceError("there is no earlier bundle to go back to")
+            loaded = _load(self._path(state.previous))
+            self._switch(_State(state.previous, state.active))
+        return loaded
+
+    def begin_update(self, digest: str, size: int, running: Loaded) -> list[bytes]:
+        """Digests of the blocks that are here: from an earlier try, or else those of the running bundle."""
+        with self._locked():
+            incoming = self._incoming(digest)
+            for other in set(self.folder.glob("incoming-*")) - {incoming}:
+                other.unlink()
+            start = b""
+            for path in (running.path, incoming):
+                with contextlib.suppress(FileNotFoundError):
+                    start = path.read_bytes()
+            start = start[:size].ljust(size, b"\0")
+            write_atomically(incoming, start)
+        return block_digests(start)
+
+    def write_block(self, digest: str, block: int, compressed: bytes) -> None:
+        try:
+            data = zlib.decompressobj().decompress(compressed, UPDATE_BLOCK)
+        except zlib.error:
+            raise StationVoiceError("the block is not zlib data") from None
+        with self._incoming(digest).open("r+b") as file:
+            if block * UPDATE_BLOCK + len(data) > file.seek(0, 2):
+                raise StationVoiceError("the block lies past the end of the bundle")
+            file.seek(block * UPDATE_BLOCK)
+            file.write(data)
+
+    def commit_update(self, digest: str, running: Loaded) -> Loaded:
+        data = self._incoming(digest).read_bytes()
+        if hashlib.sha256(data).hexdigest() != digest:
+            self._incoming(digest).unlink()
+            raise StationVoiceError("what arrived is not the bundle that was announced: send it again")
+        return self.install(data, running)
+
+    def _state(self) -> tuple[_State, bool]:
+        try:
+            return msgspec.json.decode(self.revision() or b"{}", type=_State), True
+        except msgspec.MsgspecError as error:
+            log.error("%s is damaged: %s", self._state_path, error)
+            return _State(), False
+
+    def _switch(self, state: _State) -> None:
+        write_atomically(self._state_path, msgspec.json.encode(state))
+        needed = {self._path(state.active), self._path(state.previous)}
+        for pattern in ("*.svb", "incoming-*", ".*.partial"):
+            for path in set(self.folder.glob(pattern)) - needed:
+                path.unlink()
+
+    def _path(self, digest: str | None) -> Path:
+        return self.folder / f"{digest}.svb" if digest else self._base
+
+    def _incoming(self, digest: str) -> Path:
+        return self.folder / f"incoming-{digest}"
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+
+def _load(path: Path) -> Loaded:
+    return Loaded(Recognizer(BUNDLE.read(path)), path, hashlib.sha256(BUNDLE.read_bytes(path)).hexdigest())

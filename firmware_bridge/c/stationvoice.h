@@ -1,0 +1,100 @@
+/* The controller's end of the stationvoice link (docs/protocol.md). C99, no heap, no clock, no I/O of its own.
+ *
+ * Give it the bytes that arrive (sv_receive), and call sv_tick at least every 20 ms. Call everything from one
+ * thread, and not from an interrupt. From on_event you may call sv_listen, sv_listen_again and sv_cancel.
+ */
+#ifndef STATIONVOICE_H
+#define STATIONVOICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SV_PROTOCOL 1
+#define SV_MAX_PAYLOAD 512
+#define SV_MAX_REPLY 2048
+#ifndef SV_MAX_REQUEST
+#define SV_MAX_REQUEST 4096 /* a subset takes one byte more than each of its codes */
+#endif
+#ifndef SV_MAX_CANDIDATES
+#define SV_MAX_CANDIDATES 8
+#endif
+
+/* UTF-8 without a terminating zero. It is valid until on_event returns. */
+typedef struct {
+    const char *text;
+    size_t length;
+} sv_text;
+
+typedef struct {
+    sv_text kind, code, name;
+    uint16_t confidence; /* thousandths */
+} sv_candidate;
+
+typedef enum { SV_REJECTED, SV_CONFIRM, SV_ACCEPTED } sv_status;
+
+typedef enum {
+    SV_READY,     /* the board said hello: after connecting, and whenever its vocabulary changes */
+    SV_LINK_DOWN, /* offer touch until the next SV_READY */
+    SV_FAULT,
+    SV_LISTENING,
+    SV_SPEECH,
+    /* Each listen that was started ends with exactly one of these: */
+    SV_RESULT,
+    SV_CANCELLED,
+    SV_TIMED_OUT,
+    SV_LINK_RESET,
+    SV_REFUSED
+} sv_event_type;
+
+typedef struct {
+    sv_event_type type;
+    sv_text vocabulary; /* SV_READY: its hash */
+    sv_text reason;     /* SV_RESULT: why it was rejected. SV_REFUSED: the error. SV_FAULT: which one */
+    sv_text detail;     /* SV_REFUSED */
+    bool active;        /* SV_FAULT: it began, or it is over */
+    sv_status status;   /* SV_RESULT, as are the rest */
+    size_t candidate_count;
+    sv_candidate candidates[SV_MAX_CANDIDATES];
+} sv_event;
+
+typedef struct {
+    void (*write)(void *context, const uint8_t *bytes, size_t length); /* whatever it drops is sent again */
+    void (*on_event)(void *context, const sv_event *event);
+    void *context;
+    uint32_t baud;
+    uint32_t seed; /* different at each boot: a random number, or a boot counter */
+} sv_config;
+
+/* Allocate one statically. Its fields are private. */
+typedef struct {
+    sv_config config;
+    uint32_t now, last_heard, idle_at, repeat_at, listen_until;
+    uint32_t own_id, board_id, last_request, listen_id, cancel_id;
+    bool up, ready, in_flight, hello_due, reply_too_long;
+    uint8_t sending, expected;
+    size_t frame_length, reply_length, request_length, request_sent;
+    uint8_t frame[SV_MAX_PAYLOAD + 20], reply[SV_MAX_REPLY], request[SV_MAX_REQUEST];
+} sv_controller;
+
+typedef enum {
+    SV_STARTED,
+    SV_NOT_READY, /* wait for SV_READY */
+    SV_BUSY,      /* a listen is under way, or the last message is still being sent: try again at the next tick */
+    SV_TOO_LONG   /* the subset does not fit SV_MAX_REQUEST */
+} sv_start;
+
+void sv_init(sv_controller *sv, const sv_config *config, uint32_t now_ms);
+void sv_receive(sv_controller *sv, const uint8_t *bytes, size_t length, uint32_t now_ms);
+void sv_tick(sv_controller *sv, uint32_t now_ms); /* the clock may wrap around */
+
+/* With codes NULL, any name of the vocabulary may be the result. */
+sv_start sv_listen(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes, size_t count);
+/* Among the last subset that was sent since the link came up, without sending it again. */
+sv_start sv_listen_again(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms);
+/* Ends the listen, if there is one, with SV_CANCELLED before it returns. */
+void sv_cancel(sv_controller *sv);
+
+bool sv_text_is(sv_text text, const char *string);
+
+#endif

@@ -1,0 +1,57 @@
+"""The options of `diag`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from stationvoice_bridge.port import PortSettings
+
+
+def add_diag_options(diag: argparse.ArgumentParser) -> None:
+    def add_common(parser: argparse.ArgumentParser, **default: Any) -> None:
+        add = parser.add_argument
+        add("--port", help="a device such as /dev/ttyUSB0 or COM3, or a pyserial URL", **default)
+        add("--baud", type=int, metavar="N", help=f"default: {PortSettings.baud}", **default)
+        add("--parity", choices=("none", "even", "odd"), **default)
+        add("--stop-bits", type=int, choices=(1, 2), **default)
+        add("--key", type=Path, metavar="FILE", help="the service key (default: where `key` writes it)", **default)
+        add("--json", dest="as_json", action="store_true", help="print JSON", **default)
+
+    add_common(diag)
+    diag.set_defaults(baud=PortSettings.baud, parity=PortSettings.parity, stop_bits=PortSettings.stop_bits)
+    actions = diag.add_subparsers(title="commands", dest="action", metavar="COMMAND", required=True)
+
+    def action(name: str, summary: str) -> argparse.ArgumentParser:
+        parser = actions.add_parser(name, help=summary, description=summary)
+        add_common(parser, default=argparse.SUPPRESS)  # they may come after the command too
+        return parser
+
+    action("status", "versions, bundle, faults, counters and latency")
+    listen = action("listen", "listen once, as the controller would")
+    listen.add_argument("--timeout", type=_seconds, default=8.0, metavar="SECONDS")
+    listen.add_argument(
+        "--codes", type=lambda text: text.split(","), metavar="A,B", help="only these may be the result"
+    )
+    level = action("level", "the microphone's level, noise floor and clipping")
+    level.add_argument("--seconds", type=_seconds, help="default: until Ctrl-C on a terminal, otherwise 1")
+    action("selftest", "test the bundle and the microphone")
+    action("log", "the end of the service's log").add_argument("--lines", type=int, default=50, metavar="N")
+    action("vocabulary", "every code and name")
+    action("get", "the tunable settings")
+    change = action("set", "change a tunable setting (needs the key)")
+    change.add_argument("name")
+    change.add_argument("value", help="a number, or `default`")
+    record = action("record", "fetch a test recording (needs the key)")
+    record.add_argument("output", type=Path, metavar="OUT.wav")
+    record.add_argument("--seconds", type=_seconds, default=3.0)
+    action("update", "send a bundle, or what differs in it (needs the key)").add_argument("bundle", type=Path)
+    action("rollback", "go back to the bundle before (needs the key)")
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < (seconds := float(text)) < 1e6:
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not a time in seconds")

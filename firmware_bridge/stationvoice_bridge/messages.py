@@ -1,0 +1,46 @@
+"""Messages are msgpack maps with an `op` and an `id`. docs/protocol.md lists them."""
+
+import hashlib
+from typing import Any
+
+import msgpack
+
+PROTOCOL_VERSION = 1
+MAX_SALE_MESSAGE = 2048  # no message to a controller is longer, unless it asks for diagnostics
+MAX_SPEECH_SECONDS = 15.0  # a listen may outlast its time-out by one utterance
+UPDATE_BLOCK = 8192
+MAX_BUNDLE_BYTES = 64 << 20
+
+Message = dict[str, Any]
+
+
+def pack(message: Message) -> bytes:
+    return msgpack.packb(message, use_single_float=True)
+
+
+def unpack(data: bytes) -> Message | None:
+    """`None` for anything that is not a message."""
+    try:
+        message = msgpack.unpackb(data, max_array_len=50_000, max_map_len=256, object_hook=_round_floats)
+    except (ValueError, msgpack.UnpackException):
+        return None
+    is_message = isinstance(message, dict) and isinstance(message.get("op"), str) and type(message.get("id")) is int
+    return message if is_message else None
+
+
+def block_digests(data: bytes) -> list[bytes]:
+    """Short, since they only choose what to send: the whole file's SHA-256 is checked afterwards."""
+    return [hashlib.sha256(data[i : i + UPDATE_BLOCK]).digest()[:8] for i in range(0, len(data), UPDATE_BLOCK)]
+
+
+def _round_floats(fields: dict[str, Any]) -> dict[str, Any]:
+    """0.98 comes off the wire as 0.9800000190734863."""
+    return {key: float(f"{value:.6g}") if isinstance(value, float) else value for key, value in fields.items()}
+
+
+def describe_result(result: Message) -> str:
+    """One line for a person to read."""
+    if result["status"] == "rejected":
+        return f"rejected\t{result['reason']}"
+    shown = result["candidates"][: 1 if result["status"] == "accepted" else None]
+    return f"{result['status']}\t" + ", ".join(f"{c['name']} [{c['code']}] {c['confidence']:.2f}" for c in shown)
