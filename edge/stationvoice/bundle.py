@@ -13,9 +13,10 @@ from stationvoice.acoustic.tying import Tying
 from stationvoice.arrays import check_floats, check_integers, require
 from stationvoice.container import Format
 from stationvoice.errors import FormatError
-from stationvoice.meaning.confidence import PhoneNorms
 from stationvoice.meaning.decision import DecisionSettings
+from stationvoice.meaning.ncm import PhoneNorms
 from stationvoice.search.decoder import SearchSettings
+from stationvoice.search.loop import FreeLoop
 from stationvoice.search.vocabulary import Vocabulary
 from stationvoice_bridge.messages import MAX_BUNDLE_BYTES
 
@@ -46,12 +47,13 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     scorer: Scorer
     tying: Tying
     norms: PhoneNorms
+    loop: FreeLoop
     search: SearchSettings
     decision: DecisionSettings
     provenance: Provenance
 
     def __post_init__(self) -> None:
-        require(self.scorer.states == self.tying.states, "the scorer and the trees have different states")
+        require(self.scorer.states == self.tying.states == len(self.loop.fans), "the parts have different states")
         require(len(self.norms.means) == len(self.tying.phones) - 1, "the confidence norms do not fit the phones")
 
 

@@ -88,7 +88,8 @@ def inspect(bundle: str | None, names: bool, as_json: bool) -> None:
         "stations": sum(entry.kind == "station" for entry in entries),
         "commands": [entry.name for entry in entries if entry.kind == "command"],
         "search": msgspec.to_builtins(model.search),
-        "decision": msgspec.to_builtins(model.decision),
+        "weights": msgspec.to_builtins(model.decision.weights),
+        "decision": {key: value for key, value in msgspec.to_builtins(model.decision).items() if key != "weights"},
         "self_test": "passed",
     }
     if as_json:

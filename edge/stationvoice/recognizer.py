@@ -8,39 +8,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from numpy.typing import ArrayLike
 
-from stationvoice.acoustic.activity import active_span
-from stationvoice.acoustic.spectrum import EnergyStream
-from stationvoice.acoustic.tying import SILENCE
+from stationvoice.acoustic.activity import active_span, signal_to_noise
+from stationvoice.acoustic.spectrum import FRAMES_PER_SECOND, EnergyStream
 from stationvoice.audio.convert import Resampler, as_channels, check_rate, to_float, to_mono
 from stationvoice.audio.files import read_audio
 from stationvoice.audio.levels import Extremes
 from stationvoice.bundle import BUNDLE, Bundle, locate
 from stationvoice.errors import FormatError, StationVoiceError
-from stationvoice.meaning.confidence import phone_ratios
 from stationvoice.meaning.decision import decide
+from stationvoice.meaning.evidence import Witness
 from stationvoice.result import Reason, Result, Status
-from stationvoice.search.decoder import Decoder, Hypothesis
+from stationvoice.search.decoder import Decoder
 from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 
 MAX_SECONDS = MAX_SPEECH_SECONDS
 _UNFINISHED_MARGIN = 2.0  # in log odds: an unfinished path this close to the best is worth waiting for
 _TRAILING_FRAMES = 2
-_HYPOTHESES = 20  # that share the confidence
+HYPOTHESES = 20  # that share the confidence
 _SILENT_SWING = 1e-4  # of full scale: three steps of 16-bit audio
+_QUIET_SWING = 0.02  # peaks 40 dB under full scale
+_NOISY_DB = 10.0
 _MAX_CLIPPED_SHARE = 0.1
-
-
-class Evidence(NamedTuple):
-    """What the decision rests on."""
-
-    hypotheses: list[Hypothesis]
-    phones: np.ndarray  # of the best one, with their likelihood ratios
-    ratios: np.ndarray
-    shortfall: float  # of the best path under the best state, for each frame of its name
-    unfinished: float  # see `Decoding`
 
 
 class Hearing(NamedTuple):
@@ -55,10 +46,11 @@ class Recognizer:
     """Keeps nothing from one utterance to the next, so threads may share one."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self.bundle, self._decision = bundle, bundle.model.decision
+        model = bundle.model
+        self.bundle, self._decision = bundle, model.decision
         self.codes = frozenset(entry.code for entry in bundle.vocabulary.entries)
-        self._decoder = Decoder(bundle.vocabulary, bundle.model.search)
-        self._tree_starts = bundle.model.tying.tree_starts()
+        self.decoder = Decoder(bundle.vocabulary, model.search)
+        self.witness = Witness(self.decoder, model.tying, model.norms, model.loop, model.search, model.scorer.relative)
         self.self_test()
 
     @classmethod
@@ -94,37 +86,26 @@ class Recognizer:
     def self_test(self) -> None:
         """Score a known sound, and find a known name. This also loads every kernel before the first passenger."""
         self.bundle.self_test.check(self.bundle.model.scorer)
-        states = self._decoder.states(int(self.bundle.vocabulary.names.exit_nodes[0]))
+        states = self.decoder.states(int(self.bundle.vocabulary.names.exit_nodes[0]))
         scores = np.full((len(states), self.bundle.model.scorer.states), -1e4, np.float32)
         scores[np.arange(len(states)), states] = -1
-        if self._weigh(scores) is None:
+        if not (hypotheses := self.decoder.decode(scores, HYPOTHESES).hypotheses):
             raise FormatError("the bundle fails its self-test: the search does not find a name that is there")
-
-    def evidence(self, energies: np.ndarray) -> Evidence | None:
-        """For an utterance's mel energies; `None` if it is too short for any name."""
-        return self._weigh(self.bundle.model.scorer.score(energies)) if len(energies) else None
+        self.witness.examine(scores, hypotheses)
 
     def judge(self, energies: np.ndarray, codes: Set[str] | None = None) -> Hearing:
-        model, settings, evidence = self.bundle.model, self._decision, self.evidence(energies)
-        if evidence is None or (best := evidence.hypotheses[0]).score < settings.min_speech_score:
+        """From an utterance's mel energies, for one frame or more."""
+        settings, scores = self._decision, self.bundle.model.scorer.score(energies)
+        hypotheses, unfinished = self.decoder.decode(scores, HYPOTHESES)
+        if not hypotheses or (best := hypotheses[0]).score < settings.min_speech_score:
             return Hearing(Result(Status.REJECTED, Reason.NO_SPEECH))
-        ranked = [(self.bundle.vocabulary.entries[h.entry], h.score) for h in evidence.hypotheses]
-        ncm = model.norms.word_confidence(evidence.phones, evidence.ratios, settings.steepness)
+        in_list = settings.in_list(np.array(astuple(self.witness.examine(scores, hypotheses).clues)))
+        ranked = [(self.bundle.vocabulary.entries[h.entry], h.score) for h in hypotheses]
         return Hearing(
-            decide(ranked, float(settings.in_list(ncm, evidence.shortfall)), settings, codes),
-            expects_more=evidence.unfinished > best.score - _UNFINISHED_MARGIN * settings.temperature,
+            decide(ranked, float(in_list), settings, codes),
+            expects_more=unfinished > best.score - _UNFINISHED_MARGIN * settings.temperature,
             cut_short=best.end > len(energies) - _TRAILING_FRAMES,
         )
-
-    def _weigh(self, scores: np.ndarray) -> Evidence | None:
-        hypotheses, unfinished = self._decoder.decode(scores, _HYPOTHESES)
-        if not hypotheses:
-            return None
-        best = hypotheses[0]
-        states, by_frames = self._decoder.states(best.node), self.bundle.model.scorer.relative
-        phones, ratios = phone_ratios(scores[best.start : best.end], states, self._tree_starts, by_frames)
-        ceiling = float((scores.max(axis=1) - scores[:, SILENCE]).sum())
-        return Evidence(hypotheses, phones, ratios, (ceiling - best.score) / (best.end - best.start), unfinished)
 
 
 class Stream:
@@ -164,21 +145,33 @@ class Stream:
     def hearing(self) -> Hearing:
         """Finishes the stream, as `finish` does."""
         if self._hearing is None:
-            self._hearing = Hearing(Result(Status.REJECTED, self._fault)) if self._fault else self._judge()
+            self._hearing = self._judge()
         return self._hearing
 
     def _analyse(self, samples: np.ndarray) -> None:
         if len(energies := self._frames.push(samples)):
             self._energies.append(energies)
 
-    def _judge(self) -> Hearing:
-        if self._extremes.swing < _SILENT_SWING:
-            return Hearing(Result(Status.REJECTED, Reason.NO_SPEECH))
+    def energies(self) -> np.ndarray:
+        """The frames that would be recognised; none if there is nothing to recognise. No more may be pushed."""
+        if self._fault or self._extremes.swing < _SILENT_SWING:
+            return self._energies[0]
         self._analyse(self._resampler.push(np.empty(0, np.float32), last=True))
         energies = np.concatenate(self._energies)
-        energies = energies[active_span(energies)]
+        return energies[active_span(energies)]
+
+    def _judge(self) -> Hearing:
+        if not len(energies := self.energies()):
+            return Hearing(Result(Status.REJECTED, self._fault or Reason.NO_SPEECH))
         hearing = self._recognizer.judge(energies, self._codes)
-        active_samples = len(energies) * self._bank.hop * self._rate / self._bank.rate
-        if active_samples and self._extremes.pinned > _MAX_CLIPPED_SHARE * active_samples:
-            return Hearing(dataclasses.replace(hearing.result, status=Status.REJECTED, reason=Reason.CLIPPED))
-        return hearing
+        if self._extremes.pinned > _MAX_CLIPPED_SHARE * self._rate * len(energies) / FRAMES_PER_SECOND:
+            reason = Reason.CLIPPED
+        elif hearing.result.reason is not Reason.NOT_A_STATION:
+            return hearing
+        elif self._extremes.swing < _QUIET_SWING:  # levels only explain a rejection; they never cause one
+            reason = Reason.TOO_QUIET
+        elif signal_to_noise(energies) < _NOISY_DB:
+            reason = Reason.TOO_NOISY
+        else:
+            return hearing
+        return hearing._replace(result=dataclasses.replace(hearing.result, status=Status.REJECTED, reason=reason))

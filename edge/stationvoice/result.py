@@ -19,6 +19,8 @@ class Reason(StrEnum):
     NO_SPEECH = "no_speech"
     NOT_A_STATION = "not_a_station"
     NOT_OFFERED = "not_offered"  # a name of the vocabulary, but outside the subset that was asked for
+    TOO_QUIET = "too_quiet"
+    TOO_NOISY = "too_noisy"
     CLIPPED = "clipped"
     TOO_LONG = "too_long"
     LOST_AUDIO = "lost_audio"

@@ -16,7 +16,7 @@ from stationvoice.acoustic import network
 from stationvoice.acoustic.dense import Dense, tiled
 from stationvoice.acoustic.features import Analysis, FrontEnd
 from stationvoice.acoustic.spectrum import EnergyStream, filterbank
-from stationvoice.meaning.confidence import PhoneNorms, phone_ratios
+from stationvoice.meaning.ncm import PhoneNorms, phone_ratios
 from stationvoice_tools.hmm.gaussians import Gaussians
 from stationvoice_tools.packing.quantise import quantise_mixtures
 from tests.conftest import need
@@ -96,7 +96,7 @@ def test_features(random, frames):
 def test_phon_ncm(random, by_frames):
     # Four phones with two leaves in each tree. Six frames leave the two phones of this word one frame a state.
     scores, states = floats(random, 6, 25) - 50, np.array([7, 10, 11, 20, 21, 24], np.int32)
-    phones, ratios = phone_ratios(scores, states, np.arange(1, 26, 2, dtype=np.int32), by_frames)
+    phones, ratios, _ = phone_ratios(scores, states, np.arange(1, 26, 2, dtype=np.int32), by_frames)
     best_leaf = scores[:, 1:].reshape(2, 3, 4, 3, 2).max(axis=4)
     rivals, own = np.einsum("ptqt->pq", best_leaf), scores[range(6), states].reshape(2, 3).sum(axis=1)
     anti = np.array([np.delete(rivals[0], 1).mean(), np.delete(rivals[1], 3).mean()])

@@ -40,8 +40,7 @@ def names_of(task: Path) -> list[str]:
 
 def measure(system: System, task: Path, conditions: Conditions) -> tuple[Rate, float, float]:
     """Accuracy on the clips in the vocabulary, their CPU seconds, and their length in seconds."""
-    known = set(names_of(task))
-    clips = [clip for clip in tasks.clips(task, conditions) if clip[0] in known]
+    clips = tasks.in_vocabulary(task, conditions)
     heard, cpu = system.run(task, clips)
     right = Rate.of(text == answer for (text, _, _), answer in zip(clips, heard, strict=True))
     return right, cpu, sum(len(samples) / rate for _, samples, rate in clips)

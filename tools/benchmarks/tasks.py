@@ -8,20 +8,27 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from stationvoice.audio.convert import as_channels, to_mono
 from stationvoice.bundle import Bundle, Model, SelfTest
+from stationvoice.meaning.evidence import Evidence
 from stationvoice.recognizer import Recognizer
+from stationvoice.search.vocabulary import Entry
 from stationvoice_tools.corpus.manifest import read_manifest
+from stationvoice_tools.corpus.sounds import add_noise, speech_power
+from stationvoice_tools.evaluation.calibration import scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import Rate
 from stationvoice_tools.packing.quantise import quantise
 from stationvoice_tools.packing.sayings import build_vocabulary
 from stationvoice_tools.packing.stations import Station, read_stations
+from stationvoice_tools.tables import read_table
 
 TUNING = ("talk-words-tune", "short-words-tune")
 REPORTING = ("talk-words", "short-words", "numerals")
 CLEAN = Conditions()
 
 Clip = tuple[str, np.ndarray, int]  # text, samples, rate
+Examined = list[tuple[Evidence | None, bool, bool]]  # for each clip: the evidence, is it right, is it an impostor
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -38,6 +45,46 @@ def clips(task: Path, conditions: Conditions = CLEAN) -> list[Clip]:
 def stations(task: Path, commands: bool = False) -> list[Station]:
     """By default exactly the task's 640 names, as the peers have them."""
     return read_stations(task / "vocabulary.tsv", commands)[0]
+
+
+def in_vocabulary(task: Path, conditions: Conditions = CLEAN) -> list[Clip]:
+    names = {station.entry.name for station in stations(task)}
+    return [clip for clip in clips(task, conditions) if clip[0] in names]
+
+
+def examine(listener: Recognizer, heard: Iterable[Clip]) -> Examined:
+    entries, examined = listener.bundle.vocabulary.entries, Examined()
+    names = {entry.name for entry in entries}
+    for text, samples, rate in heard:
+        evidence = None
+        if (scores := scores_of(listener, samples, rate)) is not None and (
+            best := listener.decoder.decode(scores, 1).hypotheses
+        ):
+            evidence = listener.witness.examine(scores, best)
+        examined.append((evidence, bool(evidence and entries[best[0].entry].name == text), text not in names))
+    return examined
+
+
+def named(names: Iterable[str]) -> list[Station]:
+    """Each with its name for a code."""
+    return [Station(Entry("station", name, name), None, [name]) for name in names]
+
+
+def filled_up(names: Sequence[str], data: Path, count: int) -> list[str]:
+    """With the names of real places."""
+    places = [row.cells["name"] for row in read_table(data / "stations/places.tsv", {"name": ()}, ["name"])]
+    return list(dict.fromkeys([*names, *np.random.default_rng(0).permutation(places).tolist()]))[:count]
+
+
+def faded(samples: np.ndarray, rate: int) -> np.ndarray:
+    """Mono, and without the clicks of a clip that was cut from running speech."""
+    ramp = np.minimum(1, np.arange(len(samples), dtype=np.float32) / (0.01 * rate))
+    return to_mono(as_channels(samples)) * ramp * ramp[::-1]
+
+
+def between_silences(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
+    padded, power = np.pad(faded(samples, rate), rate // 2), speech_power(faded(samples, rate), rate)
+    return add_noise(padded, random.standard_normal(len(padded), np.float32), power, random.uniform(25, 50))
 
 
 def recognizer(model: Model, names: Sequence[Station]) -> Recognizer:

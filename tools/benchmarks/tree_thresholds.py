@@ -28,7 +28,7 @@ def main() -> None:
     names = (*tasks.TUNING, *tasks.REPORTING)
 
     def row(trees: TreeSettings) -> list[object]:
-        model = tasks.quantised(train(replace(recipe, trees=trees), options.folder).model)
+        model = tasks.quantised(train(replace(recipe, trees=trees), options.folder)[0].model)
         cells: list[object] = [
             trees.thresholds + (f" {trees.threshold:.0f}" * (trees.thresholds in ("single", "refit")))
         ]

@@ -1,6 +1,7 @@
 """The tools' part of the command line. Nothing heavy is imported here."""
 
 import argparse
+import contextlib
 from pathlib import Path
 
 from stationvoice.cli import Commands, add_bundle_option, add_json_option
@@ -41,6 +42,14 @@ def add_commands(commands: Commands) -> None:
     evaluate.add_argument("--rooms", metavar="DIR", type=Path, help="play the clips through these impulse responses")
     evaluate.add_argument("--rate", metavar="HZ", type=_positive, help="reduce the clips to this sample rate")
 
+    calibrate = add("calibrate", "refit a bundle's confidence on a site's recordings", "evaluation.commands:calibrate")
+    calibrate.add_argument("manifest", metavar="SITE.tsv", type=Path)
+    add_bundle_option(calibrate)
+    calibrate.add_argument("-o", "--output", metavar="OUT.svb", type=Path, required=True)
+    calibrate.add_argument(
+        "--wrong-rate", metavar="SHARE", type=_share, default=0.01, help="wrong tickets to allow (default: 1%%)"
+    )
+
 
 def _add_packing_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT.svb", type=Path, required=True)
@@ -48,6 +57,13 @@ def _add_packing_options(parser: argparse.ArgumentParser) -> None:
         "--no-commands", dest="commands", action="store_false", help="leave out 취소, 처음으로, 네 and 아니요"
     )
     parser.add_argument("--derive-codes", action="store_true", help="ignore the list's codes; derive them from names")
+
+
+def _share(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 0.25:
+            return share
+    raise argparse.ArgumentTypeError(f"'{text}' is not a share above 0 and under 25%, such as 0.005 or 0.5%")
 
 
 def _positive(text: str) -> int:

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,12 +13,17 @@ from stationvoice.acoustic.mixtures import MAX_GAUSSIANS
 from stationvoice.acoustic.network import RATE
 from stationvoice.errors import StationVoiceError
 from stationvoice.meaning.decision import DecisionSettings
+from stationvoice.meaning.evidence import Clues
 from stationvoice.search.decoder import SearchSettings
 from stationvoice_tools.corpus.augment import Augmentation
 from stationvoice_tools.tables import read_text
 
 ThresholdRule = Literal["single", "model1", "model2", "model4", "refit"]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
+
+# A network's scores have a smaller range than a mixture's. The decisions of both were fitted by fit_decision.py.
+NEURAL_SEARCH = SearchSettings(beam=80.0, state_penalty=0.0, filler_penalty=10.0, ending_penalty=8.0)
+NEURAL_DECISION = DecisionSettings(Clues(constant=3.0, loop_lead=-1.0), temperature=5.0, min_speech_score=10.0)
 
 
 class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,11 +49,11 @@ class NeuralSettings(Struct, frozen=True, forbid_unknown_fields=True):
     encoder: str = "openai/whisper-tiny"  # a name on the Hugging Face hub, or a folder
     encoder_licence: str = "MIT"
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None  # keep only the first so many
-    learning_rate: Annotated[float, Meta(gt=0, le=0.1)] = 3e-4
-    layer_decay: Annotated[float, Meta(ge=0, le=1)] = 1.0  # each layer's rate, as a share of the next one's
+    learning_rate: Annotated[float, Meta(gt=0, le=0.1)] = 2e-4
+    layer_decay: Annotated[float, Meta(ge=0, le=1)] = 0.7  # each layer's rate, as a share of the next one's
     teacher: str | None = None  # a larger encoder, likewise
-    teacher_weight: Annotated[float, Meta(ge=0, le=100)] = 4.0
-    sequence_weight: Annotated[float, Meta(ge=0, le=100)] = 1.0  # of mutual information, beside cross-entropy
+    teacher_weight: Annotated[float, Meta(ge=0, le=100)] = 20.0
+    sequence_weight: Annotated[float, Meta(ge=0, le=100)] = 2.0  # of mutual information, beside cross-entropy
     augment: Augmentation = Augmentation()
 
 
@@ -63,10 +68,18 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     trees: TreeSettings = TreeSettings()
     model: ModelSettings = ModelSettings()
     neural: NeuralSettings | None = None
-    search: SearchSettings = SearchSettings()
-    decision: DecisionSettings = DecisionSettings()
+    search: dict[str, Any] = {}  # changes to the defaults, which depend on the scorer
+    decision: dict[str, Any] = {}
+
+    def runtime_settings(self) -> tuple[SearchSettings, DecisionSettings]:
+        search, decision = (NEURAL_SEARCH, NEURAL_DECISION) if self.neural else (SearchSettings(), DecisionSettings())
+        return (
+            msgspec.convert({**msgspec.to_builtins(search), **self.search}, SearchSettings),
+            msgspec.convert({**msgspec.to_builtins(decision), **self.decision}, DecisionSettings),
+        )
 
     def __post_init__(self) -> None:
+        self.runtime_settings()
         if self.neural and self.features.rate != RATE:
             raise ValueError(f"the neural scorer needs features.rate = {RATE}")
         if self.model.transform == "lda+mllt" and self.model.dimensions > self.features.spliced_size:

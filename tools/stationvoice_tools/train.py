@@ -19,14 +19,16 @@ from stationvoice_tools.corpus.manifest import Utterance, read_manifest
 from stationvoice_tools.hmm.aligner import Aligner
 from stationvoice_tools.hmm.discriminative import discriminate
 from stationvoice_tools.hmm.likelihood import Estimate, LikelihoodTrainer
-from stationvoice_tools.hmm.norms import phone_norms
+from stationvoice_tools.hmm.loop import free_loop
+from stationvoice_tools.hmm.norms import Ratios, training_ratios, unit_norms
 from stationvoice_tools.hmm.pieces import Cutter
 from stationvoice_tools.hmm.shards import Shards
 from stationvoice_tools.hmm.speech import Speech
+from stationvoice_tools.korean.phones import may_follow
 from stationvoice_tools.recipe import Corpus, Recipe, read_recipe
 from stationvoice_tools.tables import read_text
 from stationvoice_tools.trained import FILE_NAME, TRAINED, Trained
-from stationvoice_tools.workspace import Workspace, open_workspace
+from stationvoice_tools.workspace import Workspace, fingerprint, open_workspace
 
 if TYPE_CHECKING:
     from stationvoice_tools.neural.training import NeuralTrainer
@@ -38,7 +40,7 @@ def train_from_file(recipe: Path, output: Path, data: Path | None, jobs: int | N
     train(read_recipe(recipe, data), output, jobs)
 
 
-def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> Trained:
+def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> tuple[Trained, Ratios]:
     if recipe.neural:
         _neural_trainer()  # fail now, not after the mixtures
     corpora = {corpus: read_manifest(Path(corpus.manifest)) for corpus in recipe.corpus}
@@ -70,13 +72,16 @@ def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> Trained:
         provenance = Provenance(
             recipe.name, recipe.licence, "korean" if lexicon is None else "lexicon", sources, method
         )
-        norms = phone_norms(scorer, estimate.tying, cutter, work)
+        name = f"ratios-{fingerprint(estimate.key, cutter.key, recipe.model, recipe.neural)}"
+        ratios = work.step(name, Ratios, lambda: training_ratios(scorer, estimate.tying, cutter, work))
+        norms = unit_norms(ratios.phones, ratios.ratios, len(speech.phones) - 1)
+        loop = free_loop(estimate.tying, may_follow if lexicon is None else lambda first, second: True)
         trained = Trained(
-            Model(scorer, estimate.tying, norms, recipe.search, recipe.decision, provenance), lexicon_text
+            Model(scorer, estimate.tying, norms, loop, *recipe.runtime_settings(), provenance), lexicon_text
         )
         TRAINED.write(folder / FILE_NAME, trained)
         work.say(f"wrote {folder / FILE_NAME}: {scorer.states} states, {scorer.describe()}")
-    return trained
+    return trained, ratios
 
 
 def _neural_trainer() -> "type[NeuralTrainer]":

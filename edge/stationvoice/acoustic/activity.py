@@ -25,6 +25,11 @@ def speech_level(energies: np.ndarray) -> tuple[float, np.ndarray]:
     return 10 ** (float((weights * loudness).sum() / weights.sum()) / 10), weights
 
 
+def signal_to_noise(energies: np.ndarray) -> float:
+    """In dB, of the loud frames over the quietest. A clip with no pause in it reads too low."""
+    return 10 * np.log10(speech_level(energies)[0]) - float(np.sort(decibels(energies))[len(energies) // 10])
+
+
 def active_span(energies: np.ndarray) -> slice:
     """The frames from the first sound to the last, with a margin.
 

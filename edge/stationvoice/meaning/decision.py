@@ -1,9 +1,9 @@
 """From the best hypotheses to accepted, confirm or rejected.
 
-    confidence = P(the speech is a name of the list) * the candidate's share among the hypotheses
+    confidence = P(the speech is one of the hypotheses) * the candidate's share among them
 
-The first factor is a logistic function of Phon-NCM and of the *shortfall*: how far the whole path scores under the
-best state of each frame. NCM looks at the name alone, so it is the shortfall that notices speech around it.
+The first factor is a logistic function of the clues, and the second a softmax of the path scores. Both are fitted
+together, so that the product is the probability that the first candidate is right.
 """
 
 from collections.abc import Sequence, Set
@@ -11,7 +11,9 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
+from stationvoice.meaning.evidence import Clues
 from stationvoice.result import Candidate, Reason, Result, Status
 from stationvoice.search.vocabulary import Entry
 
@@ -19,21 +21,28 @@ CANDIDATES = 5
 _MAX_TIED_CANDIDATES = 20
 _PLAUSIBLE_SHARE = 0.01
 
-Weight = Annotated[float, Meta(ge=-1e3, le=1e3)]
-
 
 class DecisionSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    steepness: Annotated[float, Meta(ge=0.01, le=100)] = 0.5  # Phon-NCM's -f
-    offset: Weight = 6.0
-    ncm_weight: Weight = 1.66
-    shortfall_weight: Weight = 0.86
-    temperature: Annotated[float, Meta(ge=0.01, le=1e3)] = 16.0  # divides scores before they become shares
-    accept: Annotated[float, Meta(gt=0.5, le=1)] = 0.85  # over a half, so that two homophones are never accepted
-    confirm: Annotated[float, Meta(ge=0, le=1)] = 0.2
-    min_speech_score: Weight = 20.0  # a best path with less than this over silence is no speech
+    """The defaults are those fitted for `lite`, and suit other mixtures."""
 
-    def in_list(self, ncm: float | np.ndarray, shortfall: float | np.ndarray) -> np.ndarray:
-        odds = self.offset + self.ncm_weight * ncm - self.shortfall_weight * shortfall
+    weights: Clues = Clues(
+        constant=3.0,
+        ncm=2.124,
+        loop_lead=-0.458,
+        unexplained=-0.27,
+        phones=4.835,
+        pace=-3.166,
+        speech=-0.786,
+        names=-0.342,
+    )
+    temperature: Annotated[float, Meta(ge=0.01, le=1e3)] = 17.4  # divides scores before they become shares
+    accept: Annotated[float, Meta(gt=0.5, le=1)] = 0.92  # over a half, so that two homophones are never accepted
+    confirm: Annotated[float, Meta(ge=0, le=1)] = 0.05
+    min_speech_score: Annotated[float, Meta(ge=-1e3, le=1e3)] = 20.0  # a best path with less is no speech
+
+    def in_list(self, clues: np.ndarray) -> np.ndarray:
+        """`clues` has the fields of `Clues` along its last axis."""
+        odds = (clues * astuple(self.weights)).sum(axis=-1)
         return np.fmax(0.5 + 0.5 * np.tanh(odds / 2), 0)  # NaN becomes 0
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
@@ -59,7 +68,7 @@ def decide(
     kept = kept[: max(tied, plausible)]
     candidates = tuple(Candidate(e.kind, e.code, e.name, round(in_list * share, 3)) for e, _, share in kept)
     confidence = candidates[0].confidence if candidates else 0.0
-    if kept and in_list * kept[0][2] >= settings.accept:
+    if kept and in_list * kept[0][2] > settings.accept:
         return Result(Status.ACCEPTED, None, confidence, candidates)
     if kept and sum(candidate.confidence for candidate in candidates) >= settings.confirm:
         return Result(Status.CONFIRM, None, confidence, candidates)

@@ -66,7 +66,7 @@ class Decoder:
 
     def __init__(self, vocabulary: Vocabulary, settings: SearchSettings) -> None:
         self._settings = settings
-        self._entries, self._joints = len(vocabulary.entries), vocabulary.joints
+        self.entries, self._joints = len(vocabulary.entries), vocabulary.joints
         self._highest_state = vocabulary.highest_state
         self._openings, self._names, self._endings = map(
             _Graph.of, (vocabulary.openings, vocabulary.names, vocabulary.endings)
@@ -80,7 +80,7 @@ class Decoder:
         after = self._wrapping(scores, self._endings, self._joints, settings.ending_penalty, backwards=True)
         after = after[::-1].copy()
         for beam in (settings.beam, np.inf):  # a very short clip can end before any surviving token is through a name
-            totals, traces = np.full(self._entries, _NOTHING), np.zeros((self._entries, 3), np.int32)
+            totals, traces = np.full(self.entries, _NOTHING), np.zeros((self.entries, 3), np.int32)
             limits = (beam, settings.max_tokens, settings.state_penalty)
             pausing = _pass_tokens(scores, False, self._names, before, after, limits, 0, totals, traces)
             if (found := np.flatnonzero(totals > _NOTHING)).size:

@@ -17,6 +17,8 @@ _SCRIPT = ("synthetic-station.flac", "synthetic-yes.flac")
 _TRIES = 3
 _ADVICE = {
     "clipped": "조금 떨어져서 말씀해 주세요. (A little further from the microphone, please.)",
+    "too_quiet": "조금 더 크게 말씀해 주세요. (A little louder, please.)",
+    "too_noisy": "마이크 가까이에서 말씀해 주세요. (Closer to the microphone, please.)",
     "too_long": "역 이름만 말씀해 주세요. (Just the station's name, please.)",
     "not_offered": "지금은 고르실 수 없습니다. (That cannot be chosen now.)",
 }

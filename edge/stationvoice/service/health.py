@@ -26,13 +26,15 @@ class Counters:
         self.endings: collections.Counter[str] = collections.Counter()
         self.refusals: collections.Counter[str] = collections.Counter()
         self._reasons: collections.Counter[str] = collections.Counter()
+        self._waited_for_more = 0
         self._latencies: collections.deque[float] = collections.deque(maxlen=_LATENCIES)
 
-    def count_result(self, result: Result, latency: float | None) -> None:
+    def count_result(self, result: Result, latency: float | None, waited_for_more: bool) -> None:
+        self._waited_for_more += waited_for_more
         self.endings[result.status.value] += 1
         if result.reason:
             self._reasons[result.reason.value] += 1
-        if latency is not None:
+        if latency is not None and not waited_for_more:
             self._latencies.append(latency)
 
     def report(self) -> dict[str, object]:
@@ -46,6 +48,7 @@ class Counters:
             "listens": dict(self.endings),
             "reasons": dict(self._reasons),
             "refusals": dict(self.refusals),
+            "waited_for_more": self._waited_for_more,
             "latency_ms": {f"p{rank}": round(1000 * float(np.percentile(self._latencies, rank))) for rank in ranks},
         }
 

@@ -150,7 +150,7 @@ class Kiosk:
             fields["candidates"].pop()
         listen.peer.send("result", listen.id, **fields)
         log.info("%s %s", result.status, result.reason or f"{result.confidence:.2f}")  # not where anyone is going
-        self.counters.count_result(result, latency)
+        self.counters.count_result(result, latency, listen.turn.waited_for_more)
         self._end(None)
 
     def _end(self, ending: str | None) -> None:

@@ -1,20 +1,23 @@
-"""`evaluate`."""
+"""`evaluate` and `calibrate`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import rich.console
 import rich.progress
+from msgspec.structs import replace
 
+from stationvoice.bundle import BUNDLE
 from stationvoice.cli import fail
 from stationvoice.commands import load_recognizer, print_json
 from stationvoice.errors import AudioError, StationVoiceError
-from stationvoice_tools.corpus.manifest import read_manifest
+from stationvoice_tools.corpus.manifest import Utterance, read_manifest
+from stationvoice_tools.evaluation.calibration import calibrate_site, cases_of, scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
-from stationvoice_tools.evaluation.scoring import Summary, run_clips, summarise
+from stationvoice_tools.evaluation.scoring import AnswerKey, Summary, run_clips, summarise
 
 
 def evaluate(
@@ -29,19 +32,9 @@ def evaluate(
     if snr is not None and noise is None:
         raise StationVoiceError("--snr needs --noise")
     conditions = Conditions(noise, Conditions.snr if snr is None else snr, rooms, rate)
-    utterances, recognizer, unreadable = read_manifest(manifest), load_recognizer(bundle), []
-
-    def clips() -> Iterator[tuple[str, np.ndarray, int]]:
-        console, quiet = rich.console.Console(stderr=True), not sys.stderr.isatty()
-        tracked = rich.progress.track(utterances, "", console=console, transient=True, disable=quiet)
-        for number, utterance in enumerate(tracked):
-            try:
-                yield utterance.text, *conditions.clip(utterance, number)
-            except AudioError as error:
-                unreadable.append(f"{utterance.source}: {error}")
-                fail(unreadable[-1])
-
-    summary = summarise(run_clips(recognizer, clips()))
+    unreadable: list[str] = []
+    clips = _clips(read_manifest(manifest), conditions, unreadable)
+    summary = summarise(run_clips(load_recognizer(bundle), clips))
     if as_json:
         print_json({**msgspec.to_builtins(summary), "unreadable": unreadable})
     else:
@@ -51,6 +44,43 @@ def evaluate(
     return 1 if unreadable else 0
 
 
+def calibrate(manifest: Path, bundle: str | None, output: Path, wrong_rate: float) -> None:
+    utterances, recognizer = read_manifest(manifest), load_recognizer(bundle)
+    unreadable: list[str] = []
+    key = AnswerKey(recognizer.bundle.vocabulary.entries)
+    heard = [
+        (key.codes(text), cases_of(recognizer, scores_of(recognizer, samples, rate), key.codes(text)))
+        for text, samples, rate in _clips(utterances, Conditions(), unreadable)
+    ]
+    if unreadable:
+        raise StationVoiceError(
+            f"{len(unreadable)} recordings cannot be read: mend them, or take them out of {manifest}"
+        )
+    model = recognizer.bundle.model
+    speakers = [utterance.speaker or str(number) for number, utterance in enumerate(utterances)]
+    done = calibrate_site(
+        [cases for _, cases in heard], [bool(codes) for codes, _ in heard], speakers, model.decision, wrong_rate
+    )
+    BUNDLE.write(output, replace(recognizer.bundle, model=replace(model, decision=done.settings)))
+    print(f"{output}: accepts above a confidence of {done.settings.accept:.3f}. On recordings held out of each fit:")
+    for label, before, after in zip(("accepted and right", "accepted and wrong"), done.before, done.after, strict=True):
+        print(f"{label}  before {before}\n{'':18}  after  {after}")
+
+
+def _clips(
+    utterances: Sequence[Utterance], conditions: Conditions, unreadable: list[str]
+) -> Iterator[tuple[str, np.ndarray, int]]:
+    console, quiet = rich.console.Console(stderr=True), not sys.stderr.isatty()
+    for number, utterance in enumerate(
+        rich.progress.track(utterances, "", console=console, transient=True, disable=quiet)
+    ):
+        try:
+            yield utterance.text, *conditions.clip(utterance, number)
+        except AudioError as error:
+            unreadable.append(f"{utterance.source}: {error}")
+            fail(unreadable[-1])
+
+
 def _print(summary: Summary, unreadable: int) -> None:
     lines = {
         "accuracy, top 1": summary.accuracy,
@@ -58,6 +88,7 @@ def _print(summary: Summary, unreadable: int) -> None:
         "accepted and wrong": summary.accepted_wrong,
         "accepted or offered": summary.offered,
         "impostors accepted": summary.impostors_accepted,
+        "calibration error": f"{summary.calibration_error:.3f}",
         "all clips": ", ".join(f"{count} {status}" for status, count in summary.statuses.items())
         + (f"; {unreadable} unreadable and left out" if unreadable else ""),
         "speed": f"{summary.cpu_per_audio_second or 0:.4f} s of CPU for each of {summary.audio_seconds:.0f} s of audio",

@@ -56,6 +56,7 @@ class Summary(Struct, frozen=True):
     accepted_wrong: Rate
     offered: Rate  # accepted and right, or among those to confirm
     impostors_accepted: Rate
+    calibration_error: float  # expected, over ten bins of confidence
     statuses: dict[str, int]
     audio_seconds: float
     cpu_seconds: float
@@ -116,6 +117,11 @@ def run_clips(recognizer: Recognizer, clips: Iterable[tuple[str, np.ndarray, int
     return outcomes
 
 
+def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:
+    bins = np.minimum(np.array(confidences) * 10, 9).astype(int)
+    return float(np.abs(np.bincount(bins, np.subtract(confidences, right))).sum()) / max(1, len(bins))
+
+
 def summarise(outcomes: Sequence[Outcome]) -> Summary:
     known = [outcome for outcome in outcomes if outcome.codes]
     mistakes = collections.Counter(
@@ -130,6 +136,9 @@ def summarise(outcomes: Sequence[Outcome]) -> Summary:
         accepted_wrong=Rate.of(o.accepted and not o.right for o in known),
         offered=Rate.of(o.offered for o in known),
         impostors_accepted=Rate.of(o.accepted for o in outcomes if not o.codes),
+        calibration_error=round(
+            calibration_error([o.result.confidence for o in outcomes], [o.right for o in outcomes]), 4
+        ),
         statuses={status.value: sum(o.result.status is status for o in outcomes) for status in Status},
         audio_seconds=round(audio, 3),
         cpu_seconds=round(cpu, 4),

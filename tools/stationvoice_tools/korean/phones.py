@@ -84,3 +84,16 @@ def phones_of(spoken: str) -> Phones:
 def _syllable_phones(syllable: str) -> Phones:
     onset, vowel, coda = split(syllable)
     return tuple(phone for phone in (_ONSETS.get(onset), _VOWELS[vowel], CODAS.get(coda)) if phone)
+
+
+def may_follow(first: str, second: str) -> bool:
+    """Whether spoken Korean has this pair: a syllable is an optional onset, a vowel, and an optional coda."""
+    if first in _VOWELS.values():
+        return True
+    if first in _ONSETS.values():
+        return second in _VOWELS.values()
+    if second in CODAS.values():
+        return False
+    if first in ("gq", "dq", "bq"):  # what follows a stop is tense or aspirated, or has changed the stop
+        return second in ("sil", "gg", "dd", "bb", "zz", "ss", "k", "t", "p", "c")
+    return first in ("sil", "nx") or second not in _VOWELS.values()  # other codas link to a vowel

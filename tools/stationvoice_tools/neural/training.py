@@ -28,7 +28,7 @@ _HEAD_RATE = 2.4e-3
 _WARM_UP = 0.03  # of the run
 _WEIGHT_DECAY = 0.05
 _SMOOTHING = 0.05
-_SEQUENCE_SCALE, _BOOST = 0.5, 0.1
+_SEQUENCE_SCALE, _BOOST = 0.5, 0.2
 _MAX_NORM = 1.0
 _AVERAGE_OVER = 0.1  # of the run: the memory of the running average of the weights, which is what gets shipped
 

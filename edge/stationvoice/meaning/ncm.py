@@ -12,7 +12,7 @@ The paper also adds a constant to each ncm_p. That only shifts NCM, so it is lef
 import numpy as np
 from msgspec import Struct
 
-from stationvoice.acoustic.tying import STATES_PER_PHONE
+from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE
 from stationvoice.arrays import check_floats, require
 from stationvoice.jit import kernel
 from stationvoice.search.alignment import StateGraph, align
@@ -34,19 +34,28 @@ class PhoneNorms(Struct, frozen=True, forbid_unknown_fields=True):
     def word_confidence(self, phones: np.ndarray, ratios: np.ndarray, steepness: float) -> float:
         """NCM from the results of `phone_ratios`, with f = -steepness."""
         normalised = (ratios - self.means[phones]) / self.deviations[phones]
-        if not len(phones):
-            return -np.inf
-        return float(np.logaddexp.reduce(-steepness * normalised) - np.log(len(phones))) / -steepness
+        return soft_minimum((ratios - self.means[phones]) / self.deviations[phones], steepness)
+
+
+def soft_minimum(values: np.ndarray, steepness: float) -> float:
+    """log(mean(exp(f * values))) / f, with f = -steepness."""
+    if not len(values):
+        return -np.inf
+    return float(np.logaddexp.reduce(-steepness * values) - np.log(len(values))) / -steepness
 
 
 def phone_ratios(
     scores: np.ndarray, states: np.ndarray, tree_starts: np.ndarray, by_frames: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Align a word's tied states with its frames, and give each phone's index in `PhoneNorms` and its cm_p."""
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Align a word's tied states with its frames.
+
+    Gives each phone's index in `PhoneNorms`, its cm_p, and the word's score over that of silence.
+    """
     path = align(scores, StateGraph.chain(states))
     phones = (np.searchsorted(tree_starts, states[::STATES_PER_PHONE], side="right") - 1) // STATES_PER_PHONE
     spoken = phones >= 0  # not a pause
-    return phones[spoken], _ratios(scores, states, path, phones, tree_starts, by_frames)[spoken]
+    score = float((scores[np.arange(len(path)), states[path]] - scores[: len(path), SILENCE]).sum())
+    return phones[spoken], _ratios(scores, states, path, phones, tree_starts, by_frames)[spoken], score
 
 
 @kernel

@@ -1,0 +1,58 @@
+"""The free loop: any string of syllables that the language allows. A name is only as good as its lead over this."""
+
+import numpy as np
+from msgspec import Struct
+
+from stationvoice.acoustic.mixtures import MAX_STATES
+from stationvoice.acoustic.tying import SILENCE
+from stationvoice.arrays import check_integers, offsets, require
+from stationvoice.jit import kernel
+
+MAX_ARCS = 4_000_000
+
+
+class FreeLoop(Struct, frozen=True, forbid_unknown_fields=True):
+    """Which tied state may follow which. Paths begin and end as they would next to silence."""
+
+    fans: np.ndarray  # [states] how many may follow each
+    targets: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_integers("fans", self.fans, range(MAX_STATES + 1), None)
+        require(0 < len(self.fans) <= MAX_STATES and self.fans.sum() <= MAX_ARCS, "the free loop is too large")
+        check_integers("targets", self.targets, range(len(self.fans)), int(self.fans.sum()))
+
+
+class LoopScorer:
+    def __init__(self, loop: FreeLoop, beam: float, state_penalty: float) -> None:
+        self._graph = offsets(loop.fans).astype(np.uint32), loop.targets.astype(np.uint32)
+        self._limits = np.float32(beam), np.float32(state_penalty)
+
+    def score(self, scores: np.ndarray) -> float:
+        """Of the best path through state scores [frames, states], over that of silence throughout."""
+        require(scores.shape[1] == len(self._graph[0]) - 1, "the scores do not fit the free loop")
+        return _best_path(scores, *self._graph, *self._limits)
+
+
+@kernel
+def _best_path(
+    scores: np.ndarray, first_arc: np.ndarray, targets: np.ndarray, beam: np.float32, penalty: np.float32
+) -> float:
+    states = scores.shape[1]
+    held, arriving = np.full(states, -np.inf, np.float32), np.empty(states, np.float32)
+    held[SILENCE] = best = np.float32(0)
+    for t in range(len(scores) + 1):
+        last = t == len(scores)
+        for state in range(states):
+            arriving[state] = held[state]
+        for state in range(states):
+            if held[state] > best - beam or last or state == SILENCE:
+                moved = held[state] - penalty
+                for arc in range(first_arc[state], first_arc[state + 1]):
+                    arriving[targets[arc]] = max(arriving[targets[arc]], moved if targets[arc] else held[state])
+        if not last:
+            best = np.float32(-np.inf)
+            for state in range(states):
+                held[state] = arriving[state] + scores[t, state] - scores[t, SILENCE]
+                best = max(best, held[state])
+    return float(max(arriving[SILENCE], best - beam))

@@ -1,0 +1,161 @@
+"""The service on real pseudo-terminals: latency and idle CPU on a real audio server, updates, stress, and a soak."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import tasks
+from endpointing import RATE, is_right
+from stationvoice.bundle import BUNDLE, locate
+from stationvoice_bridge import Controller
+from stationvoice_bridge.cable import NullModem
+from stationvoice_bridge.keys import make_key
+from stationvoice_bridge.technician import Technician
+from stationvoice_tools.corpus import sounds
+
+sys.path.append(str(Path(__file__).parents[2]))
+from tests import rig, stress
+
+_SNR = 15
+_IDLE_SECONDS = 30
+_PASSENGER_EVERY = 30  # seconds, in the soak
+
+
+class Bench:
+    def __init__(self, data: Path, folder: Path, count: int | None) -> None:
+        task = data / "tasks/talk-words"
+        self._folder, self._count, self._path = folder, count, folder / "task.svb"
+        self._recognizer = tasks.recognizer(BUNDLE.read(locate(None)).model, tasks.stations(task))
+        BUNDLE.write(self._path, self._recognizer.bundle)
+        self._noise = np.concatenate([0.01 * n / n.std() for n in sounds.read_sounds(data / "noise/test", RATE)])
+        faded = [(text, tasks.faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)]
+        level = np.float32(0.01 * 10 ** (_SNR / 20))
+        self._words = [(text, word * level / sounds.speech_power(word, RATE) ** 0.5) for text, word in faded]
+
+    def latency(self) -> None:
+        """From the moment that a word's last sample is handed to the audio server, so playback's delay counts too."""
+        with (
+            rig.audio_server(self._folder) as (_, environment),
+            NullModem(rig.throttled(115200)) as cable,
+            rig.service_process("--port", cable.board, "--bundle", self._path, env=environment) as service,
+            Controller(cable.controller) as controller,
+        ):
+            os.environ.update(environment)
+            import sounddevice  # only now, so that it finds this server
+
+            speaker = _Speaker(self._noise)
+            with sounddevice.OutputStream(RATE, RATE // 100, channels=1, latency=0.04, callback=speaker.fill):
+                time.sleep(3)
+                before = _cpu_seconds(service.pid)
+                time.sleep(_IDLE_SECONDS)
+                print(f"idle CPU: {(_cpu_seconds(service.pid) - before) / _IDLE_SECONDS:.2%}")
+                delays: dict[bool, list[float]] = {False: [], True: []}
+                words, streamed, as_files = self._words[:: len(self._words) // (self._count or 120)], 0, 0
+                for text, word in words:
+                    waited = controller.request("status")["waited_for_more"]
+                    speaker.say(word)
+                    result, arrived = controller.listen(timeout=3).result, time.monotonic()
+                    rig.eventually(lambda: speaker.ended)
+                    if result:
+                        delays[controller.request("status")["waited_for_more"] > waited].append(arrived - speaker.ended)
+                    as_file = self._recognizer.recognize(np.concatenate(speaker.played), RATE)
+                    streamed += bool(result and result["candidates"] and result["candidates"][0]["name"] == text)
+                    as_files += is_right(as_file, text) and as_file.status != "rejected"
+        print(f"right and not rejected, of {len(words)}: {streamed} through the service, {as_files} as files")
+        for waited, seconds in delays.items():
+            spread = np.round(1000 * np.percentile(seconds, [50, 95])) if seconds else None
+            print(f"{'waited for more' if waited else 'others'}: {len(seconds)} results, ms at p50 and p95: {spread}")
+
+    def update(self) -> None:
+        """The default bundle with one station more, at 115200 baud."""
+        names = (locate(None).parent / "korail.tsv").read_text("utf-8") + "9999\t새터\n"
+        (self._folder / "s.tsv").write_text(names, "utf-8")
+        subprocess.run(
+            [sys.executable, "-m", "stationvoice", "vocab", "s.tsv", "-o", "new.svb"], cwd=self._folder, check=True
+        )
+        make_key(self._folder / "key", rotate=True)
+        with (
+            NullModem(rig.throttled(115200)) as cable,
+            rig.serving(self._folder, None, rig.Script(), port=cable.board),
+            Controller(cable.controller) as controller,
+        ):
+            technician, started = Technician(controller, self._folder / "key"), time.monotonic()
+            reply = technician.update((self._folder / "new.svb").read_bytes(), lambda *_: None)
+            print(f"{reply['bytes_sent']:,} bytes in {time.monotonic() - started:.1f} s")
+
+    def exchanges(self) -> None:
+        clips = {}
+        for text, word in self._words[::9]:
+            result = self._recognizer.recognize(word, RATE)
+            if is_right(result, text) and result.confidence > 0.99:
+                clips[result.candidates[0].code] = word
+        print(dict(stress.exchanges(self._count or 10_000, self._folder, self._path, clips)))
+
+    def soak(self) -> None:
+        """Each hour has the same 120 passengers, in noise that never stops."""
+        script = rig.Script()
+        with (
+            NullModem() as cable,
+            rig.serving(self._folder, self._path, script, port=cable.board),
+            Controller(cable.controller) as controller,
+        ):
+            for hour in range(1, (self._count or 24) + 1):
+                right, random = 0, np.random.default_rng(0)
+                for text, word in self._words[::6][: 3600 // _PASSENGER_EVERY]:
+                    idle, turn = np.split(sounds.excerpt(self._noise, _PASSENGER_EVERY * RATE, random), [-5 * RATE])
+                    turn[RATE : RATE + len(word)] += word
+                    script.play(idle)
+                    result = controller.listen(timeout=2.5, on_progress=_once_listening(script.play, turn)).result
+                    right += bool(result and result["candidates"] and result["candidates"][0]["name"] == text)
+                resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+                print(f"hour {hour}: {right} right, {resident / 1e6:.1f} MB resident", flush=True)
+
+
+def _once_listening(play: Callable[[np.ndarray], None], samples: np.ndarray) -> Callable[[str], None]:
+    return lambda progress: play(samples) if progress == "listening" else None
+
+
+class _Speaker:
+    """Endless noise, and a word in it when asked."""
+
+    def __init__(self, noise: np.ndarray) -> None:
+        self._noise, self._at = noise, 0
+        self._waiting = np.zeros(0, np.float32)
+        self.played: list[np.ndarray] = []
+        self.ended = 0.0
+
+    def say(self, word: np.ndarray) -> None:
+        self.played, self.ended, self._waiting = [], 0.0, np.pad(word, (RATE // 2, 0))
+
+    def fill(self, out: np.ndarray, frames: int, *_: object) -> None:
+        out[:, 0] = self._noise.take(np.arange(self._at, self._at + frames), mode="wrap")
+        self._at += frames
+        if len(part := self._waiting[:frames]):
+            out[: len(part), 0] += part
+            self._waiting = self._waiting[frames:]
+            self.played.append(out[:, 0].copy())
+            self.ended = 0.0 if len(self._waiting) else time.monotonic()
+
+
+def _cpu_seconds(pid: int) -> float:
+    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def main() -> None:
+    parser = tasks.parser(__doc__)
+    parser.add_argument("what", choices=("latency", "update", "exchanges", "soak"))
+    parser.add_argument("--count", type=int, help="words, listens or hours")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"), folder))
+        getattr(Bench(options.data, Path(folder), options.count), options.what)()
+
+
+if __name__ == "__main__":
+    main()

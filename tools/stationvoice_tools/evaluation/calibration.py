@@ -1,0 +1,139 @@
+"""Fitting the decision's weights, and choosing its threshold for a rate of wrong tickets."""
+
+import math
+from collections.abc import Sequence, Set
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+import scipy.stats
+from msgspec.structs import astuple, replace
+
+from stationvoice.errors import StationVoiceError
+from stationvoice.meaning.decision import DecisionSettings
+from stationvoice.meaning.evidence import Clues
+from stationvoice.recognizer import HYPOTHESES, Recognizer
+from stationvoice_tools.evaluation.scoring import Rate
+
+_CERTAINTY = 0.95  # that the true rate of wrong tickets is under the one asked for
+_FOLDS = 5
+_SITE_STIFFNESS = 20.0  # how firmly a site's fit holds on to the bundle's weights, in recordings
+_HIDDEN_WEIGHT = 0.5  # of a made-up impostor, beside a real recording
+_THRESHOLDS = 1 - np.geomspace(0.45, 1e-4, 80)
+
+
+class Case(NamedTuple):
+    clues: tuple[float, ...]
+    gaps: np.ndarray  # [HYPOTHESES] path scores less the best one
+    right: bool
+    weight: float = 1.0
+
+
+def scores_of(recognizer: Recognizer, samples: np.ndarray, rate: int) -> np.ndarray | None:
+    stream = recognizer.stream(rate)
+    stream.push(samples)
+    return recognizer.bundle.model.scorer.score(energies) if len(energies := stream.energies()) else None
+
+
+def cases_of(recognizer: Recognizer, scores: np.ndarray | None, codes: Set[str]) -> list[Case | None]:
+    """A clip as it is; and if it is a name, then also as an impostor, with that name hidden. `None`: no speech."""
+    if scores is None:
+        return [None]
+    entries, heard = recognizer.bundle.vocabulary.entries, recognizer.decoder.decode(scores, HYPOTHESES).hypotheses
+    views = [(heard, 1.0)] + bool(codes) * [([h for h in heard if entries[h.entry].code not in codes], _HIDDEN_WEIGHT)]
+    cases: list[Case | None] = []
+    for hypotheses, weight in views:
+        if not hypotheses or hypotheses[0].score < recognizer.bundle.model.decision.min_speech_score:
+            cases.append(None)
+            continue
+        gaps = np.full(HYPOTHESES, -np.inf)
+        gaps[: len(hypotheses)] = [h.score - hypotheses[0].score for h in hypotheses[:HYPOTHESES]]
+        clues = astuple(recognizer.witness.examine(scores, hypotheses).clues)
+        cases.append(Case(clues, gaps, entries[hypotheses[0].entry].code in codes, weight))
+    return cases
+
+
+def confidences(settings: DecisionSettings, clues: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    return settings.in_list(clues) * settings.shares(gaps)[:, 0]
+
+
+def columns(cases: Sequence[Case]) -> list[np.ndarray]:
+    return [np.array(column) for column in zip(*cases, strict=True)]
+
+
+def fit(cases: Sequence[Case], start: DecisionSettings, stiffness: float) -> DecisionSettings:
+    """Least log loss, with a pull towards `start`. A clue that never varies, as a site's list size, keeps its weight."""
+    clues, gaps, right, weights = columns(cases)
+    first, means, spreads = np.array(astuple(start.weights)), clues.mean(axis=0), clues.std(axis=0)
+    gains = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6)
+
+    def settings(steps: np.ndarray) -> DecisionSettings:
+        """From steps in standardised clues; the last is in the log of the temperature."""
+        change = steps[:-1] * gains
+        change[0] = steps[0] - change @ means
+        temperature = start.temperature * math.exp(np.clip(steps[-1], -3, 3))
+        return replace(start, weights=Clues(*(first + change).tolist()), temperature=temperature)
+
+    def loss(steps: np.ndarray) -> float:
+        sure = confidences(settings(steps), clues, gaps)
+        misfit = -weights @ np.log(np.where(right, sure, 1 - sure) + 1e-6)
+        return float(misfit + stiffness / 10 * steps @ steps) / len(cases)
+
+    return settings(scipy.optimize.minimize(loss, np.zeros(len(first) + 1)).x)
+
+
+def recordings_needed(wrong_rate: float) -> int:
+    """To show the rate with not one wrong ticket among them."""
+    return math.ceil(math.log(1 - _CERTAINTY) / math.log(1 - wrong_rate))
+
+
+class Calibration(NamedTuple):
+    settings: DecisionSettings
+    before: tuple[Rate, Rate]  # names accepted and right; recordings accepted and wrong
+    after: tuple[Rate, Rate]
+
+
+def calibrate_site(
+    heard: Sequence[Sequence[Case | None]],
+    is_name: Sequence[bool],
+    speakers: Sequence[str],
+    start: DecisionSettings,
+    wrong_rate: float,
+) -> Calibration:
+    """`heard` has `cases_of` each recording. The threshold is chosen on speakers that were held out of the fit."""
+    if sum(is_name) < (needed := recordings_needed(wrong_rate)):
+        raise StationVoiceError(
+            f"too few recordings: {sum(is_name)} are of names in this bundle, and it takes {needed} to vouch for "
+            f"{wrong_rate:.2%} of wrong tickets. Record more, or raise --wrong-rate"
+        )
+    groups = np.unique(speakers, return_inverse=True)[1]
+    folds = (groups if groups.max() else np.arange(len(groups))) % _FOLDS
+
+    def fitted(chosen: np.ndarray) -> DecisionSettings:
+        cases = [case for i in np.flatnonzero(chosen).tolist() for case in heard[i] if case]
+        return fit(cases, start, _SITE_STIFFNESS) if cases else start
+
+    old, new, right = np.zeros(len(heard)), np.zeros(len(heard)), np.zeros(len(heard), bool)
+    for fold in np.unique(folds):
+        settings = fitted(folds != fold)
+        for i in np.flatnonzero(folds == fold).tolist():
+            if case := heard[i][0]:
+                clues, gaps = np.array([case.clues]), case.gaps[None]
+                old[i], new[i], right[i] = (
+                    confidences(start, clues, gaps)[0],
+                    confidences(settings, clues, gaps)[0],
+                    case.right,
+                )
+
+    def rates(accepted: np.ndarray) -> tuple[Rate, Rate]:
+        return Rate.of((accepted & right)[np.array(is_name)].tolist()), Rate.of((accepted & ~right).tolist())
+
+    for threshold in _THRESHOLDS.tolist():
+        sold, wrong = rates(new > threshold)
+        if sold.count and scipy.stats.binom.cdf(wrong.count, wrong.total, wrong_rate) <= 1 - _CERTAINTY:
+            settings = replace(fitted(np.ones(len(heard), bool)), accept=threshold)
+            return Calibration(settings, rates(old > start.accept), (sold, wrong))
+    raise StationVoiceError(
+        f"no threshold vouches for {wrong_rate:.2%} of wrong tickets on these recordings and still accepts any. "
+        "Check their texts with `stationvoice evaluate`, record more, or raise --wrong-rate"
+    )

@@ -1,0 +1,83 @@
+"""The confidence measures of Kim et al., for comparison: RLJC, Phon-NCM, Trip-NCM and VQ-NCM.
+
+They differ in the unit whose statistics normalise a phone's cm_p: none, the phone, the triphone, or a cluster of
+triphones. A triphone here is its three tied states, and its vector is their three means end to end.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.cluster.vq
+
+from stationvoice.acoustic.mixtures import Mixtures
+from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE
+from stationvoice.arrays import offsets
+from stationvoice.meaning.evidence import Evidence
+from stationvoice_tools.hmm.norms import unit_norms
+
+Normaliser = Callable[[Evidence], np.ndarray]  # one value for each phone, for `soft_minimum`
+
+_SPLIT = 0.01
+_PASSES = 10
+
+
+def rljc(evidence: Evidence) -> np.ndarray:
+    return evidence.ratios
+
+
+def by_phone(phones: np.ndarray, ratios: np.ndarray, count: int) -> Normaliser:
+    """From `training_ratios`, as are the others."""
+    norms = unit_norms(phones, ratios, count)
+    return lambda evidence: (evidence.ratios - norms.means[evidence.phones]) / norms.deviations[evidence.phones]
+
+
+def by_triphone(
+    triphones: np.ndarray, ratios: np.ndarray, means: np.ndarray, clusters: int | None = None
+) -> Normaliser:
+    """Trip-NCM, or given `clusters`, VQ-NCM. A triphone never seen takes the nearest one, or the nearest cluster."""
+
+    def vectors(states: np.ndarray) -> np.ndarray:
+        return means[states].reshape(len(states), -1)
+
+    seen, occurrences = np.unique(triphones, axis=0, return_inverse=True)
+    codebook = lbg(vectors(seen), clusters) if clusters else vectors(seen)
+    norms = unit_norms(scipy.cluster.vq.vq(vectors(seen), codebook)[0][occurrences], ratios, len(codebook))
+
+    def normalise(evidence: Evidence) -> np.ndarray:
+        states = evidence.states.reshape(-1, STATES_PER_PHONE)
+        units = scipy.cluster.vq.vq(vectors(states[states[:, 0] != SILENCE]), codebook, check_finite=False)[0]
+        return (evidence.ratios - norms.means[units]) / norms.deviations[units]
+
+    return normalise
+
+
+def state_means(mixtures: Mixtures) -> np.ndarray:
+    """[states, dimensions]: each state's Gaussians, by their weights."""
+    offset, mean_step, root_step = mixtures.scales.astype(np.float64)
+    weights = np.exp(mixtures.constants - 2 * np.log(root_step * mixtures.root_codes).sum(axis=1))[:, None]
+    starts = offsets(mixtures.sizes)[:-1]
+    return np.add.reduceat(weights * (offset + mean_step * mixtures.mean_codes), starts) / np.add.reduceat(
+        weights, starts
+    )
+
+
+def lbg(vectors: np.ndarray, size: int) -> np.ndarray:
+    """Linde, Buzo and Gray: split the centroids, the most distorted first, and settle them by k-means."""
+    codebook, random = vectors.mean(axis=0, keepdims=True), np.random.default_rng(0)
+    while len(codebook) < min(size, len(vectors)):
+        cells, distances = scipy.cluster.vq.vq(vectors, codebook)
+        worst = np.argsort(-np.bincount(cells, distances**2, len(codebook)))[: size - len(codebook)]
+        nudges = _SPLIT * vectors.std(axis=0) * random.standard_normal(codebook[worst].shape)
+        codebook = np.vstack([codebook, codebook[worst] + nudges])
+        codebook[worst] -= nudges
+        for _ in range(_PASSES):
+            cells = scipy.cluster.vq.vq(vectors, codebook)[0]
+            sums, counts = np.zeros_like(codebook), np.bincount(cells, minlength=len(codebook))[:, None]
+            np.add.at(sums, cells, vectors)
+            codebook = np.where(counts, sums / np.maximum(counts, 1), codebook)
+    return codebook
+
+
+def impostors_at_miss(right: np.ndarray, impostors: np.ndarray, miss: float) -> np.ndarray:
+    """Which impostors' values reach the threshold that misses this share of the right results' values."""
+    return impostors >= np.sort(right)[int(miss * len(right))]
