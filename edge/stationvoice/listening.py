@@ -26,7 +26,7 @@ _ONSET_WINDOW, _ONSET_FRAMES = 5, 3  # a click is shorter
 _EARLY = 5  # the recogniser runs this long before a pause is over
 _MAX_FRAMES = round(MAX_SECONDS / FRAME_SECONDS) - 1
 _THRESHOLD_AGE = 10
-_PEAK_SHARE = 0.3  # of the way from the background up to the utterance's peak: less is its echo, or someone else
+_PEAK_SHARE = 0.42  # of the way from the background up to the utterance's peak: less is its echo, or someone else
 _FAINT_DB = 5.0  # a sound that peaks less far over the onset level, and is no name, is taken for background
 _NO_NAME = (Reason.NOT_A_STATION, Reason.TOO_QUIET, Reason.TOO_NOISY)
 
@@ -35,7 +35,7 @@ _NO_NAME = (Reason.NOT_A_STATION, Reason.TOO_QUIET, Reason.TOO_NOISY)
 class Endpointing:
     onset_db: float = 5.0  # the least rise over the background that starts an utterance
     pause_ms: int = 260  # that ends one
-    long_pause_ms: int = 640  # that ends one after a filler, or after a name that begins another
+    long_pause_ms: int = 720  # that ends one after a filler, or after a name that begins another
 
 
 class Turn:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from stationvoice.acoustic.activity import active_span, signal_to_noise
 from stationvoice.acoustic.spectrum import FRAMES_PER_SECOND, EnergyStream
+from stationvoice.acoustic.tying import SILENCE
 from stationvoice.audio.convert import Resampler, as_channels, check_rate, to_float, to_mono
 from stationvoice.audio.files import read_audio
 from stationvoice.audio.levels import Extremes
@@ -26,7 +27,8 @@ from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 
 MAX_SECONDS = MAX_SPEECH_SECONDS
 _UNFINISHED_MARGIN = 2.0  # in log odds: an unfinished path this close to the best is worth waiting for
-_TRAILING_FRAMES = 2
+_TRAILING_FRAMES = 8
+_TRAILING_MARGIN = 1.5  # in log odds: if those last frames are this much more like speech than silence, it goes on
 HYPOTHESES = 20  # that share the confidence
 _SILENT_SWING = 1e-4  # of full scale: three steps of 16-bit audio
 _QUIET_SWING = 0.02  # peaks 40 dB under full scale
@@ -39,7 +41,7 @@ class Hearing(NamedTuple):
 
     result: Result
     expects_more: bool = False  # so far this may be a filler, or the first half of a name
-    cut_short: bool = False  # the name runs up to the end of the audio
+    cut_short: bool = False  # speech runs up to the end of the audio
 
 
 class Recognizer:
@@ -101,10 +103,11 @@ class Recognizer:
             return Hearing(Result(Status.REJECTED, Reason.NO_SPEECH))
         in_list = settings.in_list(np.array(astuple(self.witness.examine(scores, hypotheses).clues)))
         ranked = [(self.bundle.vocabulary.entries[h.entry], h.score) for h in hypotheses]
+        trailing = scores[-_TRAILING_FRAMES:]
         return Hearing(
             decide(ranked, float(in_list), settings, codes),
             expects_more=unfinished > best.score - _UNFINISHED_MARGIN * settings.temperature,
-            cut_short=best.end > len(energies) - _TRAILING_FRAMES,
+            cut_short=(trailing.max(axis=1) - trailing[:, SILENCE]).sum() > _TRAILING_MARGIN * settings.temperature,
         )
 
 

@@ -10,11 +10,12 @@ from stationvoice_tools.recipe import TreeSettings, read_recipe
 from stationvoice_tools.train import train
 
 CHOICES = (
-    *(TreeSettings("single", threshold) for threshold in (100.0, 200.0, 300.0, 500.0, 800.0)),
+    *(TreeSettings("single", threshold) for threshold in (100.0, 200.0, 300.0, 500.0, 800.0, 1200.0)),
     TreeSettings("model1"),
     TreeSettings("model2"),
     TreeSettings("model4"),
     TreeSettings("refit", 300.0),
+    TreeSettings("refit", 800.0),
 )
 
 

@@ -34,7 +34,7 @@ class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
 
 class TreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
     thresholds: ThresholdRule = "single"
-    threshold: Positive = 300.0  # for `single`; `refit` sweeps around it
+    threshold: Positive = 800.0  # for `single`; `refit` sweeps around it
     min_frames: Positive = 50.0
 
 
