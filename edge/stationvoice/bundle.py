@@ -20,7 +20,7 @@ from stationvoice.search.loop import FreeLoop
 from stationvoice.search.vocabulary import Vocabulary
 from stationvoice_bridge.messages import MAX_BUNDLE_BYTES
 
-SHIPPED = ("lite",)  # the first is the default
+SHIPPED = ("standard", "lite")  # the first is the default
 _TEST_SAMPLES = range(1000, 16_001)
 
 Prose = Annotated[str, Meta(max_length=2000)]

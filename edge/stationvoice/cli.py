@@ -28,7 +28,7 @@ class Commands:
 
 
 def add_bundle_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--bundle", metavar="B", help="a bundle's path, or `lite` (default: the shipped default)")
+    parser.add_argument("--bundle", metavar="B", help="a path, `lite`, or `standard` (the default)")
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
@@ -83,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     add_json_option(listen)
 
     inspect = commands.add("inspect", "check a bundle and describe it", "stationvoice.commands:inspect")
-    inspect.add_argument("bundle", metavar="B", nargs="?", help="a path, or `lite` (default: the shipped default)")
+    inspect.add_argument("bundle", metavar="B", nargs="?", help="a path, `lite`, or `standard` (the default)")
     inspect.add_argument("--names", action="store_true", help="list the vocabulary instead")
     add_json_option(inspect)
 

@@ -93,7 +93,7 @@ class Bench:
         clips = {}
         for text, word in self._words[::9]:
             result = self._recognizer.recognize(word, RATE)
-            if is_right(result, text) and result.confidence > 0.99:
+            if is_right(result, text) and result.confidence > 0.9 and len(word) > 0.7 * RATE:
                 clips[result.candidates[0].code] = word
         print(dict(stress.exchanges(self._count or 10_000, self._folder, self._path, clips)))
 

@@ -87,7 +87,7 @@ def _sdot(builder: Any, sums: Any, tile: Any, inputs: Any) -> Any:
 
 
 def _portable(builder: Any, sums: Any, tile: Any, inputs: Any) -> Any:
-    """On NEON without sdot, this becomes smull, addp and sadalp."""
+    """On NEON without sdot, this becomes smull and pairwise additions."""
 
     def add_neighbours(vector: Any) -> Any:
         return builder.add(*(_pick(builder, vector, vector, range(first, vector.type.count, 2)) for first in (0, 1)))

@@ -26,17 +26,18 @@ class DecisionSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """The defaults are those fitted for `lite`, and suit other mixtures."""
 
     weights: Clues = Clues(
-        constant=3.0,
-        ncm=2.124,
-        loop_lead=-0.458,
-        unexplained=-0.27,
-        phones=4.835,
-        pace=-3.166,
-        speech=-0.786,
-        names=-0.342,
+        constant=3.064,
+        ncm=0.776,
+        loop_lead=-0.457,
+        unexplained=-0.231,
+        weakest=-1.035,
+        phones=5.023,
+        pace=-2.012,
+        faint=-2.381,
+        names=-0.358,
     )
-    temperature: Annotated[float, Meta(ge=0.01, le=1e3)] = 17.4  # divides scores before they become shares
-    accept: Annotated[float, Meta(gt=0.5, le=1)] = 0.92  # over a half, so that two homophones are never accepted
+    temperature: Annotated[float, Meta(ge=0.01, le=1e3)] = 16.3  # divides scores before they become shares
+    accept: Annotated[float, Meta(gt=0.5, le=1)] = 0.95  # over a half, so that two homophones are never accepted
     confirm: Annotated[float, Meta(ge=0, le=1)] = 0.05
     min_speech_score: Annotated[float, Meta(ge=-1e3, le=1e3)] = 20.0  # a best path with less is no speech
 

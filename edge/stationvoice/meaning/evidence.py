@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from stationvoice.acoustic.tying import STATES_PER_PHONE, Tying
+from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE, Tying
 from stationvoice.meaning.ncm import PhoneNorms, phone_ratios
 from stationvoice.search.decoder import Decoder, Hypothesis, SearchSettings
 from stationvoice.search.loop import FreeLoop, LoopScorer
 
 _LOOP_BEAM = 0.4  # of the search's: a free path recovers within a few frames
 _NCM_STEEPNESS = 0.5
+_ORDINARY_FRAMES = 8  # for one phone
 
 
 class Clues(Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,9 +23,10 @@ class Clues(Struct, frozen=True, forbid_unknown_fields=True):
     ncm: float = 0.0  # Phon-NCM of the name
     loop_lead: float = 0.0  # the root of how far the free loop beats the name, over the name's own frames
     unexplained: float = 0.0  # the root of how much further it beats the whole path, wrapping and silence included
+    weakest: float = 0.0  # the root of how far the worst phone's frames score under the best state, on average
     phones: float = 0.0  # the log of their number: a short name is matched by chance more often
     pace: float = 0.0  # how far the mean phone is shorter than an ordinary one, as a log; no hurry counts as 0
-    speech: float = 0.0  # the log of the name's score over silence for each frame, which falls with the SNR
+    faint: float = 0.0  # exp(-the name's score over silence for each frame): near 0 unless it is barely speech
     names: float = 0.0  # the log of the vocabulary's size
 
 
@@ -39,8 +41,6 @@ class Evidence(NamedTuple):
 class Witness:
     """Gathers the evidence."""
 
-    _ORDINARY_FRAMES = 8  # for one phone
-
     def __init__(
         self, decoder: Decoder, tying: Tying, norms: PhoneNorms, loop: FreeLoop, search: SearchSettings, relative: bool
     ) -> None:
@@ -51,7 +51,9 @@ class Witness:
     def examine(self, scores: np.ndarray, hypotheses: Sequence[Hypothesis]) -> Evidence:
         best = hypotheses[0]
         states, own = self._decoder.states(best.node), scores[best.start : best.end]
-        phones, ratios, name_score = phone_ratios(own, states, self._tree_starts, self._relative)
+        phones, ratios, path = phone_ratios(own, states, self._tree_starts, self._relative)
+        fits, units = own[np.arange(len(own)), states[path]], path // STATES_PER_PHONE
+        name_score = float((fits - own[:, SILENCE]).sum())
         lead = self._loop.score(own) - (name_score - self._state_penalty * len(states))
         unexplained = self._loop.score(scores) - best.score - lead
         count = len(states) // STATES_PER_PHONE
@@ -60,9 +62,10 @@ class Witness:
             ncm=self._norms.word_confidence(phones, ratios, _NCM_STEEPNESS),
             loop_lead=max(lead, 0) ** 0.5,
             unexplained=max(unexplained, 0) ** 0.5,
+            weakest=float((np.bincount(units, own.max(axis=1) - fits) / np.bincount(units)).max()) ** 0.5,
             phones=np.log(count),
-            pace=max(0, np.log(self._ORDINARY_FRAMES * count / len(own))),
-            speech=np.log1p(max(name_score, 0) / len(own)),
+            pace=max(0, np.log(_ORDINARY_FRAMES * count / len(own))),
+            faint=np.exp(-max(name_score, 0) / len(own)),
             names=np.log(self._decoder.entries),
         )
         return Evidence(hypotheses, clues, states, phones, ratios)

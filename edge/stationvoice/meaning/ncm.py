@@ -12,7 +12,7 @@ The paper also adds a constant to each ncm_p. That only shifts NCM, so it is lef
 import numpy as np
 from msgspec import Struct
 
-from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE
+from stationvoice.acoustic.tying import STATES_PER_PHONE
 from stationvoice.arrays import check_floats, require
 from stationvoice.jit import kernel
 from stationvoice.search.alignment import StateGraph, align
@@ -46,16 +46,15 @@ def soft_minimum(values: np.ndarray, steepness: float) -> float:
 
 def phone_ratios(
     scores: np.ndarray, states: np.ndarray, tree_starts: np.ndarray, by_frames: bool
-) -> tuple[np.ndarray, np.ndarray, float]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Align a word's tied states with its frames.
 
-    Gives each phone's index in `PhoneNorms`, its cm_p, and the word's score over that of silence.
+    Gives each phone's index in `PhoneNorms`, its cm_p, and for each frame its place in `states`.
     """
     path = align(scores, StateGraph.chain(states))
     phones = (np.searchsorted(tree_starts, states[::STATES_PER_PHONE], side="right") - 1) // STATES_PER_PHONE
     spoken = phones >= 0  # not a pause
-    score = float((scores[np.arange(len(path)), states[path]] - scores[: len(path), SILENCE]).sum())
-    return phones[spoken], _ratios(scores, states, path, phones, tree_starts, by_frames)[spoken], score
+    return phones[spoken], _ratios(scores, states, path, phones, tree_starts, by_frames)[spoken], path
 
 
 @kernel
