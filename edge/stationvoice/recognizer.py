@@ -101,7 +101,10 @@ class Recognizer:
         hypotheses, unfinished = self.decoder.decode(scores, HYPOTHESES)
         if not hypotheses or (best := hypotheses[0]).score < settings.min_speech_score:
             return Hearing(Result(Status.REJECTED, Reason.NO_SPEECH))
-        in_list = settings.in_list(np.array(astuple(self.witness.examine(scores, hypotheses).clues)))
+        clues = self.witness.examine(scores, hypotheses).clues
+        if codes:  # each of a few expected names is likelier than each of many
+            clues = replace(clues, names=np.log(max(2, len(codes))))
+        in_list = settings.in_list(np.array(astuple(clues)))
         ranked = [(self.bundle.vocabulary.entries[h.entry], h.score) for h in hypotheses]
         trailing = scores[-_TRAILING_FRAMES:]
         return Hearing(

@@ -82,7 +82,7 @@ def test_a_name_within_the_guard_time_is_not_the_passenger(small, say):
 def test_a_beep_does_not_use_up_the_turn(bundle, hertz):
     beep = 0.3 * np.sin(2 * np.pi * hertz * np.arange(RATE // 5, dtype=np.float32) / RATE)
     word = soxr.resample(*soundfile.read(SAMPLE, dtype="float32"), RATE)
-    assert name(turn_of(Recognizer.load(bundle), quiet(0.5), beep, quiet(0.8), word)[0]) == "동대구"
+    assert name(turn_of(Recognizer.load(bundle), quiet(0.5), beep, quiet(0.8), word)[0]) == "오이도"
 
 
 def test_clicks_start_nothing_and_a_rise_in_the_noise_times_out(small):

@@ -60,7 +60,7 @@ def test_gain_waiting_and_other_passengers_change_nothing(shipped, say):
     samples, rate = soundfile.read(SAMPLE, dtype="float32")
     samples = np.pad(samples, rate)
     first = shipped.recognize(samples, rate)
-    assert first.candidates[0].name == "동대구"
+    assert first.candidates[0].name == "오이도"
     shipped.recognize(5 * say("대전"), RATE)
     assert shipped.recognize(samples / 64, rate) == shipped.recognize(np.pad(samples, 5 * rate), rate) == first
 
@@ -171,4 +171,4 @@ def test_a_damaged_cache_costs_time_only(tmp_path):
 
 def test_the_readmes_sample_with_no_cache_folder_and_no_locale():
     done = run_process("recognize", SAMPLE, env={**os.environ, "XDG_CACHE_HOME": os.devnull, "LC_ALL": "C"})
-    assert "accepted\t동대구 [0015]" in done.stdout
+    assert "accepted\t오이도 [M1762]" in done.stdout

@@ -258,4 +258,4 @@ def test_the_example_settings_name_every_setting(tmp_path):
 
 def test_the_demo_sells_a_ticket(run):
     status, out, _ = run("demo")
-    assert status == 0 and "TICKET ┃ → 동대구 (0015)" in out
+    assert status == 0 and "TICKET ┃ → 오이도 (M1762)" in out

@@ -22,8 +22,23 @@ ThresholdRule = Literal["single", "model1", "model2", "model4", "refit"]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 
 # A network's scores have a smaller range than a mixture's. The decisions of both were fitted by fit_decision.py.
-NEURAL_SEARCH = SearchSettings(beam=80.0, state_penalty=0.0, filler_penalty=10.0, ending_penalty=8.0)
-NEURAL_DECISION = DecisionSettings(Clues(constant=3.0, loop_lead=-1.0), temperature=5.0, min_speech_score=10.0)
+NEURAL_SEARCH = SearchSettings(beam=120.0, state_penalty=0.0, filler_penalty=25.0, ending_penalty=20.0)
+NEURAL_DECISION = DecisionSettings(
+    Clues(
+        constant=3.700,
+        ncm=0.508,
+        loop_lead=-0.512,
+        unexplained=-0.318,
+        weakest=-2.166,
+        phones=4.819,
+        pace=-0.268,
+        faint=-11.670,
+        names=-0.344,
+    ),
+    temperature=13.8,
+    accept=0.92,
+    min_speech_score=10.0,
+)
 
 
 class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
