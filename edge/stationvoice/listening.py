@@ -28,7 +28,7 @@ _MAX_FRAMES = round(MAX_SECONDS / FRAME_SECONDS) - 1
 _THRESHOLD_AGE = 10
 _PEAK_SHARE = 0.42  # of the way from the background up to the utterance's peak: less is its echo, or someone else
 _FAINT_DB = 5.0  # a sound that peaks less far over the onset level, and is no name, is taken for background
-_NO_NAME = (Reason.NOT_A_STATION, Reason.TOO_QUIET, Reason.TOO_NOISY)
+_FAINT_CONFIDENCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -133,4 +133,4 @@ class Turn:
 
     @staticmethod
     def _is_background(result: Result, faint: bool) -> bool:
-        return result.reason is Reason.NO_SPEECH or (faint and result.reason in _NO_NAME)
+        return result.reason is Reason.NO_SPEECH or (faint and result.confidence < _FAINT_CONFIDENCE)

@@ -37,7 +37,7 @@ NEURAL_DECISION = DecisionSettings(
     ),
     temperature=13.8,
     accept=0.92,
-    min_speech_score=10.0,
+    min_speech_score=60.0,
 )
 
 
