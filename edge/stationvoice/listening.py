@@ -23,7 +23,7 @@ from stationvoice.result import Reason, Result, Status
 _PRE_ROLL = 18  # kept from before the onset, for soft consonants
 _QUIET_FIRST = 10  # a sound that was going on as the guard time ended is the prompt's, until it pauses this long
 _ONSET_WINDOW, _ONSET_FRAMES = 5, 3  # a click is shorter
-_EARLY = 5  # the recogniser runs this long before a pause is over
+_EARLY = 3  # the recogniser runs this long before a pause is over
 _MAX_FRAMES = round(MAX_SECONDS / FRAME_SECONDS) - 1
 _THRESHOLD_AGE = 10
 _PEAK_SHARE = 0.42  # of the way from the background up to the utterance's peak: less is its echo, or someone else

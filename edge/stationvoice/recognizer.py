@@ -28,7 +28,7 @@ from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 MAX_SECONDS = MAX_SPEECH_SECONDS
 _UNFINISHED_MARGIN = 2.0  # in log odds: an unfinished path this close to the best is worth waiting for
 _TRAILING_FRAMES = 8
-_TRAILING_MARGIN = 1.5  # in log odds: if those last frames are this much more like speech than silence, it goes on
+_TRAILING_MARGIN = 1.0  # in log odds: if those last frames are this much more like speech than silence, it goes on
 HYPOTHESES = 20  # that share the confidence
 _SILENT_SWING = 1e-4  # of full scale: three steps of 16-bit audio
 _QUIET_SWING = 0.02  # peaks 40 dB under full scale
