@@ -33,7 +33,6 @@ class PhoneNorms(Struct, frozen=True, forbid_unknown_fields=True):
 
     def word_confidence(self, phones: np.ndarray, ratios: np.ndarray, steepness: float) -> float:
         """NCM from the results of `phone_ratios`, with f = -steepness."""
-        normalised = (ratios - self.means[phones]) / self.deviations[phones]
         return soft_minimum((ratios - self.means[phones]) / self.deviations[phones], steepness)
 
 

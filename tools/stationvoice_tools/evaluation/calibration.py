@@ -62,7 +62,7 @@ def columns(cases: Sequence[Case]) -> list[np.ndarray]:
 
 
 def fit(cases: Sequence[Case], start: DecisionSettings, stiffness: float) -> DecisionSettings:
-    """Least log loss, with a pull towards `start`. A clue that never varies, as a site's list size, keeps its weight."""
+    """Least log loss, with a pull towards `start`. A clue that never varies keeps its weight."""
     clues, gaps, right, weights = columns(cases)
     first, means, spreads = np.array(astuple(start.weights)), clues.mean(axis=0), clues.std(axis=0)
     gains = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6)
