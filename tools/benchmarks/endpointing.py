@@ -47,7 +47,7 @@ def is_right(result: Result | None, text: str) -> bool:
 def rows(recognizer: Recognizer, task: Path, noises: list[np.ndarray], step: int) -> Iterator[list[str]]:
     words = [(text, tasks.faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)[::step]]
     for snr in (20, 10):
-        random, counts, waits = np.random.default_rng(0), np.zeros(4), 0
+        random, counts, waits = np.random.default_rng(0), np.zeros(5), 0
         delays = []
         for number, (text, word) in enumerate(words):
             start, noise = _HISTORY + _WAIT, noises[number % len(noises)]
@@ -56,8 +56,8 @@ def rows(recognizer: Recognizer, task: Path, noises: list[np.ndarray], step: int
             files = (recognizer.recognize(audio[start - margin : end + margin], RATE) for margin in (0, _FILE_MARGIN))
             prompt = listen(recognizer, scene(word, _HISTORY - len(word) + RATE // 5, noise, snr, random))[0].result
             counts += [
-                *(is_right(r, text) for r in (*files, turn.result)),
-                bool(prompt and prompt.status != "rejected"),
+                *(is_right(r, text) for r in (*files, turn.result, prompt)),
+                bool(prompt and not is_right(prompt, text)),
             ]
             waits += turn.waited_for_more
             if turn.result and not turn.waited_for_more:
@@ -92,7 +92,8 @@ def main() -> None:
         "File, cut tight",
         "File, with margins",
         "Stream",
-        "Prompts taken",
+        "Prompt's name",
+        "Ended by noise",
         "Pause, p95",
         "Waited for more",
     ]
