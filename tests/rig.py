@@ -34,6 +34,8 @@ def hiss(seconds, level=0.002, seed=0):
 class Script:
     """An audio source that plays `clip` at each listen, all at once, and is otherwise silent and still."""
 
+    hung = False
+
     def __init__(self):
         self.feed, self.name, self.trouble, self.clip = Feed(), "script", None, None
         self._quiet = hiss(1)

@@ -144,6 +144,19 @@ def test_a_hung_service_stops_its_heartbeat(rig):
     assert rig.controller.wait_until_up(10)
 
 
+def test_a_hung_audio_library_starves_the_watchdog(tmp_path, small_bundle, monkeypatch):
+    script = Script()
+    script.hung = True
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
+        with serving(tmp_path, small_bundle, script, port="loop://"):
+            assert systemd.recv(99) == b"READY=1"
+            systemd.settimeout(1.5)
+            with pytest.raises(TimeoutError):
+                systemd.recv(99)
+
+
 def test_listens_on_a_bad_line_with_restarts(tmp_path, small_bundle, say):
     clips = {f"{i:04}": say(NAMES[i]) for i in range(4)}
     endings = stress.exchanges(250, tmp_path, small_bundle, clips)

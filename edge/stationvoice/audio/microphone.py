@@ -1,5 +1,6 @@
 """The microphone, through sounddevice."""
 
+import atexit
 import contextlib
 import threading
 import time
@@ -14,6 +15,7 @@ _FIRST_AUDIO_SECONDS = 4.0
 _STALL_SECONDS = 1.0
 _CHECK_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
+_HUNG_SECONDS = 15.0
 
 
 class Microphone:
@@ -24,6 +26,8 @@ class Microphone:
             import sounddevice  # fails without PortAudio, which files do not need
         except OSError:
             raise AudioError("the microphone needs PortAudio: apt install libportaudio2") from None
+        atexit.unregister(sounddevice._exit_handler)  # it closes every stream, and would wait on a dead one for ever
+        self._last_try = time.monotonic()
         self._library, self._wanted = sounddevice, name
         self.feed, self.name = Feed(), name or "default"
         self.trouble: str | None = None
@@ -32,6 +36,10 @@ class Microphone:
         self._thread.start()
         if not self._tried.wait(2 * _FIRST_AUDIO_SECONDS):
             self.trouble = "the audio system does not answer"
+
+    @property
+    def hung(self) -> bool:
+        return time.monotonic() - max(self._last_try, self.feed.last_arrival) > _HUNG_SECONDS
 
     def cue(self, guard: float) -> None:
         pass
@@ -42,6 +50,7 @@ class Microphone:
 
     def _supervise(self) -> None:
         while not self._closed.is_set():
+            self._last_try = time.monotonic()
             try:
                 self._capture()
             except (ValueError, self._library.PortAudioError) as error:
@@ -63,7 +72,9 @@ class Microphone:
 
         channels, opened = min(2, device["max_input_channels"]), time.monotonic()
         size = round(rate * BLOCK_SECONDS)
-        with self._library.InputStream(rate, size, device["index"], channels, "float32", "high", callback=copy):
+        stream = self._library.InputStream(rate, size, device["index"], channels, "float32", "high", callback=copy)
+        with contextlib.closing(stream):  # `close` aborts; the stream's own exit would first wait for it to drain
+            stream.start()
             while self.feed.last_arrival < opened and time.monotonic() < opened + _FIRST_AUDIO_SECONDS:
                 time.sleep(BLOCK_SECONDS)
             while time.monotonic() - self.feed.last_arrival < _STALL_SECONDS:

@@ -61,6 +61,10 @@ class Source(Protocol):
     name: str
     trouble: str | None  # why no audio is coming
 
+    @property
+    def hung(self) -> bool:
+        """Stuck inside the audio library, which only a restart mends."""
+
     def cue(self, guard: float) -> None:
         """A listen begins."""
 
@@ -69,6 +73,8 @@ class Source(Protocol):
 
 class FilePlayer:
     """In place of a microphone: faint hiss in real time, and at each listen the next of its files."""
+
+    hung = False
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.feed, self.name = Feed(), ", ".join(path.name for path in paths)

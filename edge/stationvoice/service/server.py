@@ -85,7 +85,8 @@ class Server:
         task()
         if time.monotonic() >= self._next_tick:
             self._next_tick = time.monotonic() + _TICK_SECONDS
-            tell_systemd("WATCHDOG=1")
+            if not self._kiosk.source.hung:
+                tell_systemd("WATCHDOG=1")
             self._kiosk.take_audio()
             self._check_ports()
             self._diagnostics.tick()
