@@ -47,9 +47,11 @@ def energies(frames, seed=0):
 
 @pytest.fixture(scope="module")
 def scorer(encoder):
+    import torch
+
     from stationvoice_tools.neural.export import export
 
-    return export(encoder, [log_mel(energies(100, seed))[None] for seed in range(1, 5)])
+    return export(encoder, [torch.from_numpy(log_mel(energies(100, seed)))[None] for seed in range(1, 5)])
 
 
 @pytest.mark.parametrize("frames", [1, 2, 7, 64, WINDOW])
@@ -70,7 +72,7 @@ def test_training_from_a_folder_resumes_and_packs(run, corpus, folder, tmp_path)
     (tmp_path / "r.toml").write_text(RECIPE.format(folder))
     arguments = ("train", tmp_path / "r.toml", "--data", corpus, "-o")
     with subprocess.Popen(command_line(*arguments, tmp_path / "a"), stderr=subprocess.DEVNULL) as process:
-        while not list(tmp_path.glob("a/checkpoints/neural-*.npz")):
+        while not list(tmp_path.glob("a/checkpoints/network-*.npz")):
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()

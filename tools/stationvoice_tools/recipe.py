@@ -66,10 +66,19 @@ class NeuralSettings(Struct, frozen=True, forbid_unknown_fields=True):
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None  # keep only the first so many
     learning_rate: Annotated[float, Meta(gt=0, le=0.1)] = 2e-4
     layer_decay: Annotated[float, Meta(ge=0, le=1)] = 0.7  # each layer's rate, as a share of the next one's
-    teacher: str | None = None  # a larger encoder, likewise
-    teacher_weight: Annotated[float, Meta(ge=0, le=100)] = 20.0
+    pretrained_share: Annotated[float, Meta(ge=0, le=0.9)] = 0.0  # of the way back to the weights it started from
+    batch_seconds: Annotated[float, Meta(ge=8, le=10_000)] = 32.0
+    teacher: str | None = None  # a larger encoder, likewise, which is fine-tuned first
+    teacher_copies: Annotated[int, Meta(ge=1, le=1000)] = 4
+    teacher_learning_rate: Annotated[float, Meta(gt=0, le=0.1)] = 1e-4
+    teacher_weight: Annotated[float, Meta(ge=0, le=100)] = 20.0  # of its scores, where the labels have 1
+    untranscribed: tuple[Corpus, ...] = ()  # speech in any language, for the teacher to label
     sequence_weight: Annotated[float, Meta(ge=0, le=100)] = 2.0  # of mutual information, beside cross-entropy
     augment: Augmentation = Augmentation()
+
+    def __post_init__(self) -> None:
+        if self.untranscribed and not (self.teacher and self.teacher_weight):
+            raise ValueError("untranscribed speech needs a teacher to label it")
 
 
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
@@ -116,14 +125,24 @@ def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     def located(augment: Augmentation) -> Augmentation:
         return replace(augment, noise=locate(augment.noise), rooms=locate(augment.rooms))
 
-    neural = recipe.neural and replace(recipe.neural, augment=located(recipe.neural.augment))
-    if neural and Path(folder := locate(neural.encoder) or "").is_dir():
-        neural = replace(neural, encoder=folder)
-    corpora = (replace(c, manifest=locate(c.manifest), name=c.name or c.manifest) for c in recipe.corpus)
+    def corpora(given: tuple[Corpus, ...]) -> tuple[Corpus, ...]:
+        return tuple(replace(c, manifest=locate(c.manifest), name=c.name or c.manifest) for c in given)
+
+    def encoder(name: str | None) -> str | None:
+        return locate(name) if name and Path(locate(name) or "").is_dir() else name
+
+    if neural := recipe.neural:
+        neural = replace(
+            neural,
+            encoder=encoder(neural.encoder),
+            teacher=encoder(neural.teacher),
+            untranscribed=corpora(neural.untranscribed),
+            augment=located(neural.augment),
+        )
     return replace(
         recipe,
         name=recipe.name or path.stem,
-        corpus=tuple(corpora),
+        corpus=corpora(recipe.corpus),
         lexicon=locate(recipe.lexicon),
         augment=located(recipe.augment),
         neural=neural,

@@ -3,12 +3,11 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stationvoice.acoustic.features import FrontEnd
-from stationvoice.acoustic.network import whisper_bank
+from stationvoice.acoustic.network import NeuralScorer, whisper_bank
 from stationvoice.acoustic.scorer import MixtureScorer, Scorer
 from stationvoice.acoustic.tying import STATES_PER_PHONE
 from stationvoice.bundle import Model, Provenance, Source
@@ -16,6 +15,7 @@ from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.atomic import write_atomically
 from stationvoice_tools.corpus.lexicon import parse_lexicon
 from stationvoice_tools.corpus.manifest import Utterance, read_manifest
+from stationvoice_tools.corpus.recordings import Recordings
 from stationvoice_tools.hmm.aligner import Aligner
 from stationvoice_tools.hmm.discriminative import discriminate
 from stationvoice_tools.hmm.likelihood import Estimate, LikelihoodTrainer
@@ -30,9 +30,6 @@ from stationvoice_tools.tables import read_text
 from stationvoice_tools.trained import FILE_NAME, TRAINED, Trained
 from stationvoice_tools.workspace import Workspace, fingerprint, open_workspace
 
-if TYPE_CHECKING:
-    from stationvoice_tools.neural.training import NeuralTrainer
-
 _SKIPS_SHOWN = 5
 
 
@@ -44,6 +41,10 @@ def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> tuple[Traine
     if recipe.neural:
         _neural_trainer()  # fail now, not after the mixtures
     corpora = {corpus: read_manifest(Path(corpus.manifest)) for corpus in recipe.corpus}
+    untranscribed = {
+        corpus: read_manifest(Path(corpus.manifest), transcribed=False)
+        for corpus in (recipe.neural.untranscribed if recipe.neural else ())
+    }
     lexicon_text = recipe.lexicon and read_text(Path(recipe.lexicon))
     lexicon = parse_lexicon(lexicon_text or "", Path(recipe.lexicon)) if recipe.lexicon else None
     with open_workspace(folder / "checkpoints", jobs) as work:
@@ -58,19 +59,21 @@ def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> tuple[Traine
         _report_thresholds(estimate, folder / "thresholds.tsv")
         method = f"{recipe.model.transform}; trees by {estimate.choice.explanation}"
         scorer: Scorer
+        sources = [_source(corpus, utterances, speech) for corpus, utterances in corpora.items()]
         if recipe.neural:
+            extra = [Recordings(utterances, recipe.features.bank, work) for utterances in untranscribed.values()]
+            sources += [_source(*pair, found) for pair, found in zip(untranscribed.items(), extra, strict=True)]
             cutter = Cutter(speech, aligner, recipe.neural.augment, whisper_bank(), recipe.seed)
-            scorer = _neural_trainer()(recipe.neural, estimate.tying, speech, cutter, work).train()
-            encoder = (
-                Path(recipe.neural.encoder).name if Path(recipe.neural.encoder).is_dir() else recipe.neural.encoder
-            )
-            method += f"; fine-tuned from the encoder of {encoder} ({recipe.neural.encoder_licence})"
+            scorer = _neural_trainer()(recipe.neural, estimate.tying, cutter, extra, work)
+            method += f"; fine-tuned from the encoder of {_named(recipe.neural.encoder)}"
+            method += f" ({recipe.neural.encoder_licence})"
+            if recipe.neural.teacher:
+                method += f"; taught by that of {_named(recipe.neural.teacher)}"
         else:
             projection, gaussians = discriminate(estimate, shards, recipe.model.discriminative_passes, work)
             scorer = MixtureScorer(FrontEnd(recipe.features, shards.typical, projection), gaussians.scorer())
-        sources = tuple(_source(corpus, utterances, speech) for corpus, utterances in corpora.items())
         provenance = Provenance(
-            recipe.name, recipe.licence, "korean" if lexicon is None else "lexicon", sources, method
+            recipe.name, recipe.licence, "korean" if lexicon is None else "lexicon", tuple(sources), method
         )
         name = f"ratios-{fingerprint(estimate.key, cutter.key, recipe.model, recipe.neural)}"
         ratios = work.step(name, Ratios, lambda: training_ratios(scorer, estimate.tying, cutter, work))
@@ -84,17 +87,21 @@ def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> tuple[Traine
     return trained, ratios
 
 
-def _neural_trainer() -> "type[NeuralTrainer]":
+def _neural_trainer() -> Callable[..., NeuralScorer]:
     try:
-        from stationvoice_tools.neural.training import NeuralTrainer
+        from stationvoice_tools.neural.schooling import train_network
     except ModuleNotFoundError as error:
         raise StationVoiceError(
             f"this recipe needs {error.name}: install stationvoice with its [neural] extra"
         ) from None
-    return NeuralTrainer
+    return train_network
 
 
-def _source(corpus: Corpus, utterances: list[Utterance], speech: Speech) -> Source:
+def _named(encoder: str) -> str:
+    return Path(encoder).name if Path(encoder).is_dir() else encoder
+
+
+def _source(corpus: Corpus, utterances: list[Utterance], speech: Speech | Recordings) -> Source:
     used = [utterance for utterance in utterances if utterance not in speech.skipped]
     hours = sum(speech.seconds[utterance] for utterance in used) / 3600
     return Source(corpus.name, corpus.licence, round(hours, 3), len({utterance.speaker for utterance in used}))

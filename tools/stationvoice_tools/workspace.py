@@ -26,7 +26,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])  # a NamedTuple of arrays
 
-_CHECKPOINT_REVISION = 1  # raise it when a step's code changes what the step stores
+_CHECKPOINT_REVISION = 2  # raise it when a step's code changes what the step stores
 
 
 def fingerprint(*inputs: object) -> str:
@@ -39,6 +39,10 @@ class Workspace:
         self._folder, self._pool, self.jobs = folder, pool, jobs
         self._console = rich.console.Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._started = time.monotonic()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process gets the checkpoints only."""
+        return {"_folder": self._folder}
 
     def say(self, message: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - self._started), 60)

@@ -34,10 +34,9 @@ class Filterbank:
         self.white_response = self._weights.sum(axis=1)
         self._spans = np.searchsorted(hertz, np.stack([edges[:-2], edges[2:]], axis=1)).astype(np.uint32)
 
-    def energies(self, samples: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
-        """float32 [samples] -> [frames, bands], for every whole frame. Training sets `starts` to vary the tempo."""
-        last = len(samples) - self.length
-        starts = np.arange(0, last + 1, self.hop) if starts is None else starts[(starts >= 0) & (starts <= last)]
+    def energies(self, samples: np.ndarray) -> np.ndarray:
+        """float32 [samples] -> [frames, bands], for every whole frame."""
+        starts = np.arange(0, len(samples) - self.length + 1, self.hop)
         frames = _windowed(samples, self._window, starts, self._fft_size)
         return _band_energies(np.fft.rfft(frames), self._weights, self._spans)
 

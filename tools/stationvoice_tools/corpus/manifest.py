@@ -20,8 +20,8 @@ class Utterance:
     source: str  # the manifest and row, for messages
 
 
-def read_manifest(path: Path) -> list[Utterance]:
-    return [_utterance(row) for row in read_table(path, _COLUMNS, required=("path", "text"))]
+def read_manifest(path: Path, transcribed: bool = True) -> list[Utterance]:
+    return [_utterance(row) for row in read_table(path, _COLUMNS, ("path", "text") if transcribed else ("path",))]
 
 
 def _utterance(row: Row) -> Utterance:
@@ -32,7 +32,7 @@ def _utterance(row: Row) -> Utterance:
         raise row.error(f"end {end} is not after start {start}")
     audio = row.path.parent / row.cells["path"].replace("\\", "/")
     source = f"{row.path}, row {row.line}"
-    return Utterance(audio, row.cells.get("speaker", ""), normalise(row.cells["text"]), start, end, source)
+    return Utterance(audio, row.cells.get("speaker", ""), normalise(row.cells.get("text", "")), start, end, source)
 
 
 def _seconds(row: Row, column: str) -> float | None:

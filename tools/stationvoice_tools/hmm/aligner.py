@@ -11,10 +11,12 @@ from stationvoice.acoustic.features import Analysis, FrontEnd
 from stationvoice.acoustic.tying import SILENCE, Tying
 from stationvoice.errors import StationVoiceError
 from stationvoice.search.alignment import align
+from stationvoice_tools.corpus.manifest import Utterance
+from stationvoice_tools.corpus.recordings import Batch
 from stationvoice_tools.hmm import transforms, trees
 from stationvoice_tools.hmm.gaussians import Gaussians, moments
-from stationvoice_tools.hmm.speech import Batch, Speech
-from stationvoice_tools.hmm.transcripts import even_contexts, transcript_graph
+from stationvoice_tools.hmm.speech import Speech
+from stationvoice_tools.hmm.transcripts import TranscriptGraph, even_contexts, transcript_graph
 from stationvoice_tools.hmm.trees import ContextStatistics
 from stationvoice_tools.korean.phones import CLASSES
 from stationvoice_tools.workspace import Workspace, fingerprint
@@ -67,13 +69,13 @@ class Aligner:
     """Trains itself when made. Utterances that would not align are added to `speech.skipped`."""
 
     def __init__(self, speech: Speech, korean: bool, work: Workspace) -> None:
-        self._speech, self._work = speech, work
+        self._speech, self.korean, self._work = speech, korean, work
         self._batches = range(len(speech.batches))
         self.key = fingerprint(speech.key, korean, _SILENCE_BONUS)
         rate, bands = speech.analysis.rate, speech.analysis.bands
         analysis = Analysis(rate, bands, min(_CEPSTRA, bands), _FLOOR_DB, prior_frames=20.0, context=4)
         self._front_end = FrontEnd(analysis, speech.typical_cepstrum(analysis), transforms.deltas(analysis))
-        self._graph = functools.cache(lambda utterance: transcript_graph(speech.words[utterance], len(speech.phones)))
+        self._graphs: dict[Utterance, TranscriptGraph] = {}
 
         self._use(trees.monophones(speech.phones), "flat", self._flat_statistics)
         self._refine("monophones", _MONOPHONE_GAUSSIANS)
@@ -127,6 +129,11 @@ class Aligner:
                 shortfall = scores.max(axis=1) - scores[np.arange(len(path)), states[path]]
                 misfits[i] = shortfall[states[path] != SILENCE].mean()
         return Alignment(contexts, units, words, misfits), features
+
+    def _graph(self, utterance: Utterance) -> TranscriptGraph:
+        if utterance not in self._graphs:
+            self._graphs[utterance] = transcript_graph(self._speech.words[utterance], len(self._speech.phones))
+        return self._graphs[utterance]
 
     def _features(self, batch: Batch) -> np.ndarray:
         features = np.empty((len(batch.energies), len(self._front_end.projection)), np.float32)

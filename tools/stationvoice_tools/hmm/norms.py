@@ -8,7 +8,8 @@ import numpy as np
 from stationvoice.acoustic.scorer import Scorer
 from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE, Tying
 from stationvoice.meaning.ncm import MIN_DEVIATION, PhoneNorms, phone_ratios
-from stationvoice_tools.hmm.pieces import UNLABELLED, Cutter
+from stationvoice_tools.hmm.pieces import Cutter
+from stationvoice_tools.hmm.takes import UNLABELLED
 from stationvoice_tools.workspace import Workspace
 
 _SHARDS = 24
@@ -29,7 +30,7 @@ def training_ratios(scorer: Scorer, tying: Tying, cutter: Cutter, work: Workspac
 
     def of_shard(index: int) -> list[tuple[np.ndarray, ...]]:
         found: list[tuple[np.ndarray, ...]] = []
-        for energies, contexts, _ in cutter.pieces(cutter.count + index):
+        for energies, contexts in cutter.pieces(cutter.count + index):
             triphones = contexts // STATES_PER_PHONE
             spoken = (contexts != UNLABELLED) & (table[triphones, 0] != SILENCE)
             states = table[triphones[spoken][np.diff(triphones[spoken], prepend=-1) != 0]].astype(np.int32)

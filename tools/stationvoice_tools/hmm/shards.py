@@ -7,7 +7,8 @@ import numpy as np
 
 from stationvoice.acoustic.features import Analysis
 from stationvoice.arrays import offsets
-from stationvoice_tools.hmm.pieces import UNLABELLED, Cutter
+from stationvoice_tools.hmm.pieces import Cutter
+from stationvoice_tools.hmm.takes import UNLABELLED
 from stationvoice_tools.workspace import Workspace, fingerprint
 
 

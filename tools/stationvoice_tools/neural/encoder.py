@@ -16,6 +16,14 @@ _MAX_STEPS = 1500
 _PREFIX = "model.encoder."
 
 
+class _Convolution(nn.Conv1d):
+    """Of [pieces, frames, channels], as a matrix product: cuDNN would plan anew for every shape of batch."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        windows = functional.pad(x, (0, 0, 1, 1)).unfold(1, TAPS, self.stride[0]).flatten(2)
+        return functional.linear(windows, self.weight.flatten(1), self.bias)
+
+
 class _Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -23,14 +31,12 @@ class _Attention(nn.Module):
         self.q_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(3))
         self.k_proj = nn.Linear(width, width, bias=False)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, present: torch.Tensor | None) -> torch.Tensor:
         q, k, v = (
             projection(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for projection in (self.q_proj, self.k_proj, self.v_proj)
         )
-        # Written out and in float32: on a CPU, torch's fused attention takes ten times as long to go backwards.
-        with torch.autocast(x.device.type, enabled=False):
-            mixed = (q.float() @ k.float().transpose(2, 3) * q.shape[-1] ** -0.5).softmax(dim=-1) @ v.float()
+        mixed = functional.scaled_dot_product_attention(q, k, v, present)
         return self.out_proj(mixed.transpose(1, 2).flatten(2))
 
 
@@ -41,32 +47,28 @@ class Layer(nn.Module):
         self.self_attn_layer_norm, self.final_layer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.fc1, self.fc2 = nn.Linear(width, inner), nn.Linear(inner, width)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = x + self.self_attn(self.self_attn_layer_norm(x))
+    def forward(self, x: torch.Tensor, present: torch.Tensor | None) -> torch.Tensor:
+        x = x + self.self_attn(self.self_attn_layer_norm(x), present)
         return x + self.fc2(functional.gelu(self.fc1(self.final_layer_norm(x))))
 
 
 class Encoder(nn.Module):
-    def __init__(self, width: int, heads: int, inner: int, layers: int, states: int, imitated: int = 0) -> None:
+    def __init__(self, width: int, heads: int, inner: int, layers: int, states: int) -> None:
         super().__init__()
         self.heads = heads
-        self.conv1 = nn.Conv1d(BANDS, width, TAPS, padding=1)
-        self.conv2 = nn.Conv1d(width, width, TAPS, stride=STRIDE, padding=1)
+        self.conv1 = _Convolution(BANDS, width, TAPS)
+        self.conv2 = _Convolution(width, width, TAPS, STRIDE)
         self.layers = nn.ModuleList(Layer(width, heads, inner) for _ in range(layers))
         self.layer_norm, self.head = nn.LayerNorm(width), nn.Linear(width, states)
-        self.imitate = nn.Linear(width, max(1, imitated))  # used in training only
         self.positions = nn.Buffer(torch.from_numpy(positions(width, _MAX_STEPS)), persistent=False)
 
-    def forward(self, spectra: torch.Tensor) -> torch.Tensor:
-        """[pieces, frames, bands] -> scores [pieces, steps, states]."""
-        return self.head(self.layer_norm(self.hidden(spectra)))
-
-    def hidden(self, spectra: torch.Tensor) -> torch.Tensor:
-        x = functional.gelu(self.conv2(functional.gelu(self.conv1(spectra.transpose(1, 2))))).transpose(1, 2)
-        x = x.contiguous() + self.positions[: x.shape[1]]
+    def forward(self, spectra: torch.Tensor, present: torch.Tensor | None = None) -> torch.Tensor:
+        """[pieces, frames, bands] -> scores [pieces, steps, states]. `present` is false for frames of padding."""
+        x = functional.gelu(self.conv2(functional.gelu(self.conv1(spectra))))
+        x = x + self.positions[: x.shape[1]]
         for layer in self.layers:
-            x = layer(x)
-        return x
+            x = layer(x, None if present is None else present[:, None, None, ::STRIDE])
+        return self.head(self.layer_norm(x))
 
 
 def autocast(device: torch.device) -> torch.autocast:
@@ -76,19 +78,17 @@ def autocast(device: torch.device) -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
 
 
-def load_encoder(source: str, layers: int | None, states: int, imitated: int = 0) -> Encoder:
+def load_encoder(source: str, layers: int | None, states: int) -> Encoder:
     """From a folder with config.json and model.safetensors, or from the hub by name. The head starts at zero."""
     try:
         config = json.loads(_fetch(source, "config.json").read_bytes())
         sizes = [config[key] for key in ("d_model", "encoder_attention_heads", "encoder_ffn_dim", "encoder_layers")]
         if (layers or 0) > sizes[3]:
             raise ValueError(f"it has only {sizes[3]} layers")
-        encoder = Encoder(sizes[0], sizes[1], sizes[2], layers or sizes[3], states, imitated)
+        encoder = Encoder(sizes[0], sizes[1], sizes[2], layers or sizes[3], states)
         with safetensors.safe_open(_fetch(source, "model.safetensors"), "pt") as file:
             weights = {
-                name: torch.zeros_like(value)
-                if name.startswith(("head.", "imitate."))
-                else file.get_tensor(_PREFIX + name)
+                name: torch.zeros_like(value) if name.startswith("head.") else file.get_tensor(_PREFIX + name)
                 for name, value in encoder.state_dict().items()
             }
         encoder.load_state_dict(weights)

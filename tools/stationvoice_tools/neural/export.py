@@ -12,7 +12,7 @@ from stationvoice.acoustic.network import TAPS, Block, NeuralScorer
 from stationvoice_tools.neural.encoder import Encoder, Layer
 
 
-def export(encoder: Encoder, spectra: Iterable[np.ndarray]) -> NeuralScorer:
+def export(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> NeuralScorer:
     """`spectra` are batches of typical input, which show the range of every activation."""
     inputs = _observe(encoder, spectra)
 
@@ -47,12 +47,12 @@ def _balanced(weights: np.ndarray, biases: np.ndarray, centres: np.ndarray, spre
     return Dense(*(np.ascontiguousarray(part, np.float32) for part in parts))
 
 
-def _observe(encoder: Encoder, spectra: Iterable[np.ndarray]) -> dict[nn.Module, np.ndarray]:
+def _observe(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> dict[nn.Module, np.ndarray]:
     """The mean and the spread of each module's inputs; for a layer norm, once they are standardised."""
     sums: dict[nn.Module, np.ndarray] = {}
 
     def note(module: nn.Module, arguments: tuple[torch.Tensor]) -> None:
-        x = arguments[0].transpose(1, 2) if isinstance(module, nn.Conv1d) else arguments[0]
+        x = arguments[0]
         x = nn.functional.layer_norm(x, x.shape[-1:]) if isinstance(module, nn.LayerNorm) else x
         x = x.flatten(0, 1)
         moments = torch.stack([torch.full_like(x[0], len(x)), x.sum(dim=0), x.square().sum(dim=0)])
@@ -62,7 +62,7 @@ def _observe(encoder: Encoder, spectra: Iterable[np.ndarray]) -> dict[nn.Module,
     hooks = [module.register_forward_pre_hook(note) for module in watched]
     with torch.no_grad():
         for batch in spectra:
-            encoder(torch.from_numpy(batch))
+            encoder(batch)
     for hook in hooks:
         hook.remove()
     return {

@@ -1,0 +1,118 @@
+"""Audio decoded once, in batches that are loaded as needed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stationvoice.acoustic.spectrum import Filterbank
+from stationvoice.arrays import offsets
+from stationvoice.errors import StationVoiceError
+from stationvoice_tools.corpus.manifest import Utterance
+from stationvoice_tools.corpus.sounds import read_mono
+from stationvoice_tools.corpus.voice import Marks, pitch_marks
+from stationvoice_tools.workspace import Workspace, fingerprint
+
+MAX_SECONDS = 60.0
+_MIN_SECONDS = 0.1
+_BATCH = 64  # utterances
+
+
+class Batch(NamedTuple):
+    """Utterances end to end. One that could not be read has no samples, and a complaint."""
+
+    samples: np.ndarray  # int16, each utterance at full scale
+    starts: np.ndarray
+    complaints: np.ndarray
+    energies: np.ndarray
+    first_frames: np.ndarray
+    mark_places: np.ndarray
+    voiced: np.ndarray
+    first_marks: np.ndarray
+
+    def readable(self) -> list[int]:
+        return np.flatnonzero(np.diff(self.first_frames)).tolist()
+
+    def audio(self, index: int) -> np.ndarray:
+        return self.samples[self.starts[index] : self.starts[index + 1]].astype(np.float32)
+
+    def frames(self, index: int) -> slice:
+        return slice(self.first_frames[index], self.first_frames[index + 1])
+
+    def marks(self, index: int) -> Marks:
+        own = slice(self.first_marks[index], self.first_marks[index + 1])
+        return Marks(self.mark_places[own], self.voiced[own])
+
+
+class Recordings:
+    """Reads all the audio when made."""
+
+    def __init__(self, utterances: list[Utterance], bank: Filterbank, work: Workspace) -> None:
+        self._bank, self._work = bank, work
+        order = np.random.default_rng(0).permutation(len(utterances))
+        self.batches = [[utterances[i] for i in part] for part in np.array_split(order, -(-len(order) // _BATCH))]
+        files = [[(u.path.resolve(), u.start, u.end, _stamp(u)) for u in batch] for batch in self.batches]
+        self._keys = [fingerprint(batch, bank.rate, bank.bands) for batch in files]
+        self.key = fingerprint(self._keys)
+        self.seconds: dict[Utterance, float] = {}
+        self.skipped: dict[Utterance, str] = {}
+        count = len(self.batches)
+        outcomes = work.track(work.map(self._outcome, range(count)), count, "reading audio")
+        for (complaints, lengths), batch in zip(outcomes, self.batches, strict=True):
+            for utterance, complaint, length in zip(batch, complaints, lengths, strict=True):
+                if complaint:
+                    self.skipped[utterance] = complaint
+                else:
+                    self.seconds[utterance] = length / bank.rate
+        require_some(self.seconds, self.skipped)
+
+    def batch(self, index: int) -> Batch:
+        return self._work.step(f"audio-{self._keys[index]}", Batch, lambda: self._read(self.batches[index]))
+
+    def _outcome(self, index: int) -> tuple[list[str], list[int]]:
+        batch = self.batch(index)
+        return batch.complaints.tolist(), np.diff(batch.starts).tolist()
+
+    def _read(self, utterances: list[Utterance]) -> Batch:
+        clips, complaints, marks = [], [], []
+        for utterance in utterances:
+            try:
+                clips.append(_full_scale(utterance, self._bank.rate))
+                complaints.append("")
+                marks.append(pitch_marks(clips[-1], self._bank.rate))
+            except StationVoiceError as error:
+                clips.append(np.zeros(0, np.int16))
+                complaints.append(str(error))
+                marks.append(Marks(np.zeros(0, np.int32), np.zeros(0, bool)))
+        energies = [self._bank.energies(clip.astype(np.float32)) for clip in clips]
+        places, voiced = zip(*marks, strict=True)
+        return Batch(
+            *_joined(clips), np.array(complaints), *_joined(energies), np.concatenate(places), *_joined(list(voiced))
+        )
+
+
+def require_some(usable: dict, skipped: dict[Utterance, str]) -> None:
+    if not usable:
+        utterance, complaint = next(iter(skipped.items()))
+        raise StationVoiceError(f"no utterance can be used. For example, {utterance.source}: {complaint}")
+
+
+def _joined(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate(parts), offsets(np.array([len(part) for part in parts]))
+
+
+def _stamp(utterance: Utterance) -> tuple[int, int] | None:
+    try:
+        status = utterance.path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _full_scale(utterance: Utterance, rate: int) -> np.ndarray:
+    samples = read_mono(utterance.path, rate, MAX_SECONDS + 1, utterance.start, utterance.end)
+    if not _MIN_SECONDS <= len(samples) / rate <= MAX_SECONDS:
+        raise StationVoiceError(f"the audio must last {_MIN_SECONDS} to {MAX_SECONDS:.0f} s")
+    peak = np.abs(samples).max()
+    if not 0 < peak < np.inf:
+        raise StationVoiceError("the audio is silent, or holds samples that are not numbers")
+    return np.round(samples / peak * 32767).astype(np.int16)

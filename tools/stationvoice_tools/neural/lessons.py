@@ -1,0 +1,92 @@
+"""Pieces, stacked into batches of like length. A *pool* is the batches that are shuffled together."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from stationvoice.acoustic.network import BANDS, WINDOW, log_mel
+from stationvoice_tools.corpus.recordings import Recordings
+from stationvoice_tools.hmm.pieces import Cutter
+from stationvoice_tools.hmm.takes import UNLABELLED
+from stationvoice_tools.workspace import fingerprint
+
+PADDING = UNLABELLED - 1
+_SHARDS_IN_POOL = 6
+_LENGTH_STEP = 4  # torch prepares its kernels anew for each shape, so shapes should be few
+_MAX_MASKED_BANDS = 12
+_MAX_MASKED_FRAMES = 5
+
+
+class Batch(NamedTuple):
+    spectra: torch.Tensor  # [pieces, frames, bands]
+    states: torch.Tensor  # [pieces, frames], or UNLABELLED, or PADDING
+
+    def masked(self, seed: int) -> torch.Tensor:
+        """The spectra, each with a few bands and a few frames replaced by their mean."""
+        (pieces, frames, _), device = self.spectra.shape, self.spectra.device
+        draws = torch.rand((4, pieces, 1), generator=torch.Generator(device).manual_seed(seed), device=device)
+        present = self.states != PADDING
+        lengths = present.sum(dim=1, keepdim=True)
+        bands = torch.arange(BANDS, device=device) - (draws[0] * BANDS).int()
+        times = torch.arange(frames, device=device) - (draws[1] * lengths).int()
+        bands = (bands >= 0) & (bands < (draws[2] * (_MAX_MASKED_BANDS + 1)).int())
+        times = (times >= 0) & (times < (draws[3] * (_MAX_MASKED_FRAMES + 1)).int())
+        means = self.spectra.sum(dim=1, keepdim=True) / lengths[..., None]
+        spectra = torch.where(bands[:, None], means.mean(dim=2, keepdim=True), self.spectra)
+        return torch.where(times[..., None], means, spectra) * present[..., None]
+
+
+class Pool(NamedTuple):
+    """Batches end to end, so that they pass between processes and to a GPU in one piece."""
+
+    spectra: torch.Tensor
+    states: torch.Tensor
+    shapes: list[tuple[int, int]]
+
+    def batches(self, device: torch.device) -> list[Batch]:
+        sizes = [pieces * frames for pieces, frames in self.shapes]
+        parts = self.spectra.to(device).float().split(sizes), self.states.to(device).long().split(sizes), self.shapes
+        return [Batch(x.view(*shape, BANDS), y.view(*shape)) for x, y, shape in zip(*parts, strict=True)]
+
+
+class Lessons(Dataset[Pool]):
+    """So many copies of the corpus. Each shard of it comes with one batch of every untranscribed corpus."""
+
+    def __init__(
+        self, cutter: Cutter, table: np.ndarray, copies: int, batch_frames: int, extra: Sequence[Recordings] = ()
+    ) -> None:
+        self._cutter, self._table, self.batch_frames, self._extra = cutter, table, batch_frames, extra
+        self._shards = range(copies * cutter.batches)
+        self.key = fingerprint(cutter.key, table.tolist(), copies, batch_frames, [corpus.key for corpus in extra])
+
+    def __len__(self) -> int:
+        return -(-len(self._shards) // _SHARDS_IN_POOL)
+
+    def __getitem__(self, number: int) -> Pool:
+        pieces = []
+        for shard in self._shards[number * _SHARDS_IN_POOL :][:_SHARDS_IN_POOL]:
+            pieces += self._cutter.pieces(shard)
+            pieces += itertools.chain(*(self._cutter.untranscribed_pieces(corpus, shard) for corpus in self._extra))
+        groups: list[list[tuple[np.ndarray, np.ndarray]]] = [[]]
+        for energies, contexts in sorted(pieces, key=lambda piece: len(piece.contexts)):
+            states = np.where(contexts == UNLABELLED, UNLABELLED, self._table[contexts])[:WINDOW]
+            if groups[-1] and (len(groups[-1]) + 1) * len(states) > self.batch_frames:
+                groups.append([])
+            groups[-1].append((log_mel(energies)[:WINDOW], states))
+        groups = [groups[i] for i in np.random.default_rng(number).permutation(len(groups)) if groups[i]]
+        shapes = [(len(group), -(-len(group[-1][1]) // _LENGTH_STEP) * _LENGTH_STEP) for group in groups]
+        total, at = sum(rows * frames for rows, frames in shapes), 0
+        spectra, labels = np.zeros((total, BANDS), np.float16), np.full(total, PADDING, np.int32)
+        for group, (_, frames) in zip(groups, shapes, strict=True):
+            for spectrum, states in group:
+                spectra[at : at + len(states)], labels[at : at + len(states)] = spectrum, states
+                at += frames
+        return Pool(torch.from_numpy(spectra), torch.from_numpy(labels), shapes)
+
+    def pools(self, numbers: range, workers: int) -> Iterator[Pool]:
+        """In order, made by other processes: augmenting is mostly Python, and one core could not feed a GPU."""
+        return iter(DataLoader(self, batch_size=None, sampler=numbers, num_workers=min(workers, len(numbers))))
