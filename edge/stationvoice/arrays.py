@@ -1,6 +1,7 @@
 """Checks for stored arrays. Kernels trust their indices, so every array passes here on its way in."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 MAX_MAGNITUDE = 1e6  # far above any trained value, and low enough that sums of squares stay finite in float32
 
@@ -27,6 +28,12 @@ def check_integers(name: str, array: np.ndarray, allowed: range, *shape: int | N
     require(array.dtype.kind in "iu", f"{name} must hold integers")
     inside = array.size == 0 or (int(array.min()) in allowed and int(array.max()) in allowed)
     require(inside, f"{name} holds a value outside {allowed.start} to {allowed.stop - 1}")
+
+
+def compact(numbers: ArrayLike) -> np.ndarray:
+    """Whole numbers from 0 up, in the smallest type that holds them."""
+    array = np.asarray(numbers)
+    return array.astype(np.min_scalar_type(int(array.max(initial=0))))
 
 
 def offsets(counts: np.ndarray, first: int = 0) -> np.ndarray:

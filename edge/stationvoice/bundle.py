@@ -13,6 +13,7 @@ from stationvoice.acoustic.tying import Tying
 from stationvoice.arrays import check_floats, check_integers, require
 from stationvoice.container import Format
 from stationvoice.errors import FormatError
+from stationvoice.language import Language
 from stationvoice.meaning.decision import DecisionSettings
 from stationvoice.meaning.ncm import PhoneNorms
 from stationvoice.search.decoder import SearchSettings
@@ -84,12 +85,16 @@ class Bundle(Struct, frozen=True, forbid_unknown_fields=True):
     model: Model
     vocabulary: Vocabulary
     self_test: SelfTest
+    language: Language | None = None
 
     def __post_init__(self) -> None:
+        if self.language:
+            require(self.language.network.highest_state < self.model.tying.states, "a unit uses an unknown state")
+            require(self.language.name_entries.max() < len(self.vocabulary.entries), "a name has no entry")
         require(self.vocabulary.highest_state < self.model.tying.states, "the vocabulary uses an unknown state")
 
 
-BUNDLE = Format("bundle", version=1, content=Bundle, max_bytes=MAX_BUNDLE_BYTES)
+BUNDLE = Format("bundle", version=2, content=Bundle, max_bytes=MAX_BUNDLE_BYTES)
 
 
 def locate(bundle: str | os.PathLike[str] | None) -> Path:

@@ -13,6 +13,8 @@ from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.cli import add_diag_options
 from stationvoice_bridge.errors import BridgeError
 
+_SENTENCE_HELP = "a whole request instead of one name"
+
 
 class Commands:
     """What entry points of the group `stationvoice.commands` receive."""
@@ -73,14 +75,22 @@ def _parser() -> argparse.ArgumentParser:
         "recognize", "recognise audio files, one utterance each", "stationvoice.commands:recognize"
     )
     recognize.add_argument("files", metavar="FILE", nargs="+")
+    recognize.add_argument("--sentence", action="store_true", help=_SENTENCE_HELP)
     add_bundle_option(recognize)
     add_json_option(recognize)
 
     listen = commands.add("listen", "recognise what the microphone hears", "stationvoice.commands:listen")
     listen.add_argument("--device", metavar="NAME", help="any part of the input's name (default: the system's)")
     listen.add_argument("--once", action="store_true", help="stop after one utterance")
+    listen.add_argument("--sentence", action="store_true", help=_SENTENCE_HELP)
     add_bundle_option(listen)
     add_json_option(listen)
+
+    summary = "turn a request, typed or misrecognised, into slots"
+    understand = commands.add("understand", summary, "stationvoice.commands:understand")
+    understand.add_argument("words", metavar="TEXT", nargs="+")
+    add_bundle_option(understand)
+    add_json_option(understand)
 
     inspect = commands.add("inspect", "check a bundle and describe it", "stationvoice.commands:inspect")
     inspect.add_argument("bundle", metavar="B", nargs="?", help="a path, `lite`, or `standard` (the default)")

@@ -1,7 +1,6 @@
 """The commands of the base install."""
 
 import contextlib
-import hashlib
 import json
 import sys
 import threading
@@ -17,26 +16,41 @@ from stationvoice.errors import AudioError
 from stationvoice.jit import on_first_compile
 from stationvoice.listening import Endpointing, Turn
 from stationvoice.recognizer import Recognizer
+from stationvoice.requests import Requests
 from stationvoice.result import Reason, Result, Status
 
 
-def load_recognizer(bundle: str | None) -> Recognizer:
-    with on_first_compile(lambda: print("compiling for this machine, once ...", file=sys.stderr)):
-        return Recognizer.load(bundle)
+def load_recognizer(bundle: str | None, sentences: bool = False) -> Recognizer:
+    with _announcing_compiles():
+        recognizer = Recognizer.load(bundle)
+        if sentences:
+            recognizer.requests.warm_up()
+    return recognizer
+
+
+def _announcing_compiles() -> contextlib.AbstractContextManager[None]:
+    return on_first_compile(lambda: print("compiling for this machine, once ...", file=sys.stderr))
 
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, ensure_ascii=False))
 
 
-def recognize(files: list[str], bundle: str | None, as_json: bool) -> int:
-    recognizer, status = load_recognizer(bundle), 0
+def _print_result(result: Result, as_json: bool) -> None:
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        print(result)
+
+
+def recognize(files: list[str], sentence: bool, bundle: str | None, as_json: bool) -> int:
+    recognizer, status = load_recognizer(bundle, sentence), 0
     for file in files:
         try:
-            result, trouble = recognizer.recognize_file(file), {}
+            result, trouble = recognizer.recognize_file(file, sentence=sentence), {}
         except AudioError as error:
-            result, trouble = Result(Status.REJECTED, Reason.BAD_AUDIO), {"error": str(error)}
-            status = fail(str(error))
+            result = Result(Status.REJECTED, Reason.BAD_AUDIO, slots={} if sentence else None)
+            trouble, status = {"error": str(error)}, fail(str(error))
         if as_json:
             print_json({"file": file, **result.as_dict(), **trouble})
         else:
@@ -44,8 +58,13 @@ def recognize(files: list[str], bundle: str | None, as_json: bool) -> int:
     return status
 
 
-def listen(device: str | None, once: bool, bundle: str | None, as_json: bool) -> None:
-    recognizer = load_recognizer(bundle)
+def understand(words: list[str], bundle: str | None, as_json: bool) -> None:
+    with _announcing_compiles():
+        _print_result(Requests(BUNDLE.read(locate(bundle))).read(" ".join(words)), as_json)
+
+
+def listen(device: str | None, once: bool, sentence: bool, bundle: str | None, as_json: bool) -> None:
+    recognizer = load_recognizer(bundle, sentence)
     with contextlib.closing(Microphone(device)) as microphone:
         arrived = threading.Event()
         microphone.feed.wake, turn, background = arrived.set, None, None
@@ -56,10 +75,10 @@ def listen(device: str | None, once: bool, bundle: str | None, as_json: bool) ->
             arrived.clear()
             for block in microphone.feed.drain():
                 background = background or Background(block.rate)
-                turn = turn or Turn(recognizer, background, Endpointing())
+                turn = turn or Turn(recognizer, background, Endpointing(), sentence=sentence)
                 turn.push(block)
                 if turn.result:
-                    print(json.dumps(turn.result.as_dict(), ensure_ascii=False) if as_json else turn.result)
+                    _print_result(turn.result, as_json)
                     if once:
                         return
                     turn = None
@@ -67,7 +86,9 @@ def listen(device: str | None, once: bool, bundle: str | None, as_json: bool) ->
 
 
 def inspect(bundle: str | None, names: bool, as_json: bool) -> None:
-    content = load_recognizer(bundle).bundle
+    stored = BUNDLE.open(locate(bundle))
+    with _announcing_compiles():
+        content = Recognizer(stored.content).bundle
     model, entries = content.model, content.vocabulary.entries
     if names:
         if as_json:
@@ -75,18 +96,19 @@ def inspect(bundle: str | None, names: bool, as_json: bool) -> None:
         else:
             print("code\tname\tkind", *(f"{entry.code}\t{entry.name}\t{entry.kind}" for entry in entries), sep="\n")
         return
-    data = locate(bundle).read_bytes()
     facts = {
         **msgspec.to_builtins(model.provenance),
-        "format": BUNDLE.version,
-        "bytes": len(data),
-        "sha256": hashlib.sha256(data).hexdigest(),
+        "format": stored.version,
+        "bytes": len(stored.data),
+        "sha256": stored.sha256,
         "rate": model.scorer.bank.rate,
         "scorer": model.scorer.describe(),
         "phones": len(model.tying.phones),
         "states": model.tying.states,
         "stations": sum(entry.kind == "station" for entry in entries),
         "commands": [entry.name for entry in entries if entry.kind == "command"],
+        "domain": content.language and content.language.domain.name,
+        "slots": list(content.language.domain.slots) if content.language else [],
         "search": msgspec.to_builtins(model.search),
         "weights": msgspec.to_builtins(model.decision.weights),
         "decision": {key: value for key, value in msgspec.to_builtins(model.decision).items() if key != "weights"},
@@ -97,6 +119,7 @@ def inspect(bundle: str | None, names: bool, as_json: bool) -> None:
         return
     sources = [f"{s.name}: {s.hours:.2f} h, {s.speakers} speakers, {s.licence}" for s in model.provenance.sources]
     facts["sources"], facts["commands"] = f"\n{'':11}".join(sources), ", ".join(facts["commands"]) or "none"
+    facts["domain"], facts["slots"] = facts["domain"] or "none", ", ".join(facts["slots"]) or "none"
     for key, value in facts.items():
         text = ", ".join(f"{name} {number:g}" for name, number in value.items()) if isinstance(value, dict) else value
         print(f"{key.replace('_', '-'):11}{text}")

@@ -22,6 +22,16 @@ _MAX_LIST = 65_536
 _MAX_ITEMS = 1_000_000  # one byte of msgpack can become sixty of Python objects
 
 
+class Stored(NamedTuple, Generic[Content]):
+    content: Content
+    data: bytes
+    version: int
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
 class Format(NamedTuple, Generic[Content]):
     noun: str
     version: int
@@ -56,9 +66,13 @@ class Format(NamedTuple, Generic[Content]):
         write_atomically(path, data)
 
     def read(self, path: Path) -> Content:
+        return self.open(path).content
+
+    def open(self, path: Path) -> "Stored[Content]":
         data = self.read_bytes(path)
         try:
-            return self.decode(data)
+            content = self.decode(data)
+            return Stored(content, data, version=data[1 + len(msgpack.packb(self.magic))])
         except FormatError as error:
             raise FormatError(f"{path}: {error}") from None
 

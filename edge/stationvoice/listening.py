@@ -16,15 +16,16 @@ import numpy as np
 
 from stationvoice.audio.background import FRAME_SECONDS, Background, Thresholds, heights
 from stationvoice.audio.sources import Block
-from stationvoice.recognizer import MAX_SECONDS, Hearing, Recognizer
+from stationvoice.recognizer import Hearing, Recognizer
 from stationvoice.result import Reason, Result, Status
+from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 
 # In frames of 20 ms.
 _PRE_ROLL = 18  # kept from before the onset, for soft consonants
 _QUIET_FIRST = 10  # a sound that was going on as the guard time ended is the prompt's, until it pauses this long
 _ONSET_WINDOW, _ONSET_FRAMES = 5, 3  # a click is shorter
 _EARLY = 3  # the recogniser runs this long before a pause is over
-_MAX_FRAMES = round(MAX_SECONDS / FRAME_SECONDS) - 1
+_MAX_FRAMES = round(MAX_SPEECH_SECONDS / FRAME_SECONDS) - 1
 _THRESHOLD_AGE = 10
 _PEAK_SHARE = 0.42  # of the way from the background up to the utterance's peak: less is its echo, or someone else
 _FAINT_DB = 5.0  # a sound that peaks less far over the onset level, and is no name, is taken for background
@@ -35,7 +36,7 @@ _FAINT_CONFIDENCE = 0.25
 class Endpointing:
     onset_db: float = 5.0  # the least rise over the background that starts an utterance
     pause_ms: int = 260  # that ends one
-    long_pause_ms: int = 720  # that ends one after a filler, or after a name that begins another
+    long_pause_ms: int = 720  # that ends one after a filler or a name that begins another, or a whole request
 
 
 class Turn:
@@ -49,12 +50,16 @@ class Turn:
         guard: float = 0.0,
         timeout: float = np.inf,
         codes: Set[str] | None = None,
+        sentence: bool = False,
     ) -> None:
         self._recognizer, self._background, self._settings, self._codes = recognizer, background, settings, codes
         self._guard, self._deadline = guard / FRAME_SECONDS, (guard + timeout) / FRAME_SECONDS
         self._pause, self._long_pause = (
             ms / 1000 / FRAME_SECONDS for ms in (settings.pause_ms, settings.long_pause_ms)
         )
+        if sentence:  # people stop to think between the parts of a request
+            self._pause = self._long_pause
+        self.sentence = sentence
         self.over = self.heard_sound = self.waited_for_more = False
         self.result: Result | None = None  # still None once over: it timed out
         self._elapsed = self._quiet = self._look_at = 0
@@ -90,6 +95,12 @@ class Turn:
             step = self._wait if self._peak is None else self._follow
             step(float(heights(powers[None], self._thresholds.noise)[0]), self._thresholds)
 
+    def reject(self, reason: Reason) -> Result:
+        """End the turn."""
+        result = Result(Status.REJECTED, reason)
+        self.result, self.over = result.as_request() if self.sentence else result, True
+        return self.result
+
     def _count_quiet(self, height: float, threshold: float) -> None:
         """It takes two loud frames in a row to break a pause."""
         loud = height > threshold and bool(self._recent) and self._recent[-1] > threshold
@@ -111,7 +122,7 @@ class Turn:
             height, max(thresholds.hold, thresholds.typical + _PEAK_SHARE * (self._peak - thresholds.typical))
         )
         if len(self._frames) >= _MAX_FRAMES:
-            self.result, self.over = Result(Status.REJECTED, Reason.TOO_LONG), True
+            self.reject(Reason.TOO_LONG)
         elif self._quiet <= 1:
             self._hearing, self._look_at = None, max(2, round(self._pause) - _EARLY)
         elif self._quiet == self._look_at:
@@ -124,10 +135,10 @@ class Turn:
         if self._hearing and self._quiet >= (self._long_pause if self._hearing.expects_more else self._pause):
             self.result, self.waited_for_more, self.over = self._hearing.result, self._hearing.expects_more, True
             if self._since_loss < len(self._frames):
-                self.result = Result(Status.REJECTED, Reason.LOST_AUDIO)
+                self.reject(Reason.LOST_AUDIO)
 
     def _hear(self) -> Hearing:
-        stream = self._recognizer.stream(self._background.rate, self._codes)
+        stream = self._recognizer.stream(self._background.rate, self._codes, sentence=self.sentence)
         stream.push(np.concatenate(self._frames))
         return stream.hearing()
 

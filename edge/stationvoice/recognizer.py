@@ -21,11 +21,11 @@ from stationvoice.bundle import BUNDLE, Bundle, locate
 from stationvoice.errors import FormatError, StationVoiceError
 from stationvoice.meaning.decision import decide
 from stationvoice.meaning.evidence import Witness
+from stationvoice.requests import Requests
 from stationvoice.result import Reason, Result, Status
 from stationvoice.search.decoder import Decoder
 from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 
-MAX_SECONDS = MAX_SPEECH_SECONDS
 _UNFINISHED_MARGIN = 2.0  # in log odds: an unfinished path this close to the best is worth waiting for
 _TRAILING_FRAMES = 8
 _TRAILING_MARGIN = 1.0  # in log odds: if those last frames are this much more like speech than silence, it goes on
@@ -53,7 +53,13 @@ class Recognizer:
         self.codes = frozenset(entry.code for entry in bundle.vocabulary.entries)
         self.decoder = Decoder(bundle.vocabulary, model.search)
         self.witness = Witness(self.decoder, model.tying, model.norms, model.loop, model.search, model.scorer.relative)
+        self._requests = bundle.language and Requests(bundle)
         self.self_test()
+
+    @property
+    def requests(self) -> Requests:
+        """Raises `StationVoiceError` if the bundle has no domain."""
+        return self._requests or Requests(self.bundle)
 
     @classmethod
     def load(cls, bundle: str | os.PathLike[str] | None = None) -> "Recognizer":
@@ -68,22 +74,28 @@ class Recognizer:
         changed._decision = replace(self._decision, **{k: value for k, value in given.items() if value is not None})
         return changed
 
-    def recognize(self, samples: ArrayLike, rate: int, codes: Iterable[str] | None = None) -> Result:
+    def recognize(
+        self, samples: ArrayLike, rate: int, codes: Iterable[str] | None = None, *, sentence: bool = False
+    ) -> Result:
         """One utterance, as [samples] or [samples, channels] of floats (full scale 1) or PCM integers."""
-        stream = self.stream(rate, codes)
+        stream = self.stream(rate, codes, sentence=sentence)
         stream.push(samples)
         return stream.finish()
 
-    def recognize_file(self, path: str | os.PathLike[str]) -> Result:
+    def recognize_file(self, path: str | os.PathLike[str], *, sentence: bool = False) -> Result:
         """Raises `AudioError` if the file is not audio."""
-        return self.recognize(*read_audio(Path(path), MAX_SECONDS))
+        return self.recognize(*read_audio(Path(path), MAX_SPEECH_SECONDS), sentence=sentence)
 
-    def stream(self, rate: int, codes: Iterable[str] | None = None) -> "Stream":
-        """One utterance that arrives in blocks. Given `codes`, any other name is rejected."""
+    def understand(self, text: str) -> Result:
+        """A whole request that was typed, or that another recogniser heard."""
+        return self.requests.read(text, self._decision)
+
+    def stream(self, rate: int, codes: Iterable[str] | None = None, *, sentence: bool = False) -> "Stream":
+        """One name, or one whole `sentence`, that arrives in blocks. Given `codes`, any other name is rejected."""
         subset = None if codes is None else frozenset(codes)
         if subset and not subset <= self.codes:
             raise StationVoiceError(f"not in the vocabulary: {', '.join(sorted(map(str, subset - self.codes))[:10])}")
-        return Stream(self, rate, subset)
+        return Stream(self, rate, subset, self.requests if sentence else None)
 
     def self_test(self) -> None:
         """Score a known sound, and find a known name. This also loads every kernel before the first passenger."""
@@ -93,31 +105,35 @@ class Recognizer:
         scores[np.arange(len(states)), states] = -1
         if not (hypotheses := self.decoder.decode(scores, HYPOTHESES).hypotheses):
             raise FormatError("the bundle fails its self-test: the search does not find a name that is there")
-        self.witness.examine(scores, hypotheses)
+        self.witness.examine(scores, hypotheses[0])
 
-    def judge(self, energies: np.ndarray, codes: Set[str] | None = None) -> Hearing:
+    def judge(self, energies: np.ndarray, codes: Set[str] | None = None, requests: Requests | None = None) -> Hearing:
         """From an utterance's mel energies, for one frame or more."""
         settings, scores = self._decision, self.bundle.model.scorer.score(energies)
+        trailing = scores[-_TRAILING_FRAMES:]
+        cut_short = (trailing.max(axis=1) - trailing[:, SILENCE]).sum() > _TRAILING_MARGIN * settings.temperature
+        if requests:
+            return Hearing(requests.hear(scores, settings, codes), cut_short=cut_short)
         hypotheses, unfinished = self.decoder.decode(scores, HYPOTHESES)
         if not hypotheses or (best := hypotheses[0]).score < settings.min_speech_score:
             return Hearing(Result(Status.REJECTED, Reason.NO_SPEECH))
-        clues = self.witness.examine(scores, hypotheses).clues
+        clues = self.witness.examine(scores, best).clues
         if codes:  # each of a few expected names is likelier than each of many
             clues = replace(clues, names=np.log(max(2, len(codes))))
         in_list = settings.in_list(np.array(astuple(clues)))
         ranked = [(self.bundle.vocabulary.entries[h.entry], h.score) for h in hypotheses]
-        trailing = scores[-_TRAILING_FRAMES:]
         return Hearing(
             decide(ranked, float(in_list), settings, codes),
             expects_more=unfinished > best.score - _UNFINISHED_MARGIN * settings.temperature,
-            cut_short=(trailing.max(axis=1) - trailing[:, SILENCE]).sum() > _TRAILING_MARGIN * settings.temperature,
+            cut_short=cut_short,
         )
 
 
 class Stream:
     """Blocks of any length give the same result as the whole clip. Memory is bounded, however much is pushed."""
 
-    def __init__(self, recognizer: Recognizer, rate: int, codes: Set[str] | None) -> None:
+    def __init__(self, recognizer: Recognizer, rate: int, codes: Set[str] | None, requests: Requests | None) -> None:
+        self._requests = requests
         self._recognizer, self._rate, self._codes = recognizer, check_rate(rate), codes
         self._bank = recognizer.bundle.model.scorer.bank
         self._resampler, self._frames = Resampler(self._rate, self._bank.rate), EnergyStream(self._bank)
@@ -132,7 +148,7 @@ class Stream:
             raise StationVoiceError("this stream is finished: start another for the next utterance")
         channels = as_channels(samples)
         self._samples += len(channels)
-        if self._samples > MAX_SECONDS * self._rate:
+        if self._samples > MAX_SPEECH_SECONDS * self._rate:
             self._fault = Reason.TOO_LONG
         if self._fault is None and len(channels):
             channels = to_float(channels)
@@ -152,6 +168,8 @@ class Stream:
         """Finishes the stream, as `finish` does."""
         if self._hearing is None:
             self._hearing = self._judge()
+            if self._requests:
+                self._hearing = self._hearing._replace(result=self._hearing.result.as_request())
         return self._hearing
 
     def _analyse(self, samples: np.ndarray) -> None:
@@ -169,10 +187,10 @@ class Stream:
     def _judge(self) -> Hearing:
         if not len(energies := self.energies()):
             return Hearing(Result(Status.REJECTED, self._fault or Reason.NO_SPEECH))
-        hearing = self._recognizer.judge(energies, self._codes)
+        hearing = self._recognizer.judge(energies, self._codes, self._requests)
         if self._extremes.pinned > _MAX_CLIPPED_SHARE * self._rate * len(energies) / FRAMES_PER_SECOND:
             reason = Reason.CLIPPED
-        elif hearing.result.reason is not Reason.NOT_A_STATION:
+        elif hearing.result.reason not in (Reason.NOT_A_STATION, Reason.NOT_A_REQUEST):
             return hearing
         elif self._extremes.swing < _QUIET_SWING:  # levels only explain a rejection; they never cause one
             reason = Reason.TOO_QUIET

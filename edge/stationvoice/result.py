@@ -1,6 +1,6 @@
 """What recognising one utterance gives."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -18,6 +18,7 @@ class Reason(StrEnum):
 
     NO_SPEECH = "no_speech"
     NOT_A_STATION = "not_a_station"
+    NOT_A_REQUEST = "not_a_request"  # its counterpart for a whole request
     NOT_OFFERED = "not_offered"  # a name of the vocabulary, but outside the subset that was asked for
     TOO_QUIET = "too_quiet"
     TOO_NOISY = "too_noisy"
@@ -29,7 +30,7 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class Candidate:
-    kind: str
+    kind: str  # `station` or `command`; in a whole request, the slot
     code: str
     name: str
     confidence: float
@@ -41,6 +42,12 @@ class Result:
     reason: Reason | None = None
     confidence: float = 0.0
     candidates: tuple[Candidate, ...] = ()
+    text: str = ""  # these two are for a whole request only
+    slots: dict[str, str | int] | None = None
+
+    def as_request(self) -> "Result":
+        """As a whole request's result, which has slots unless it is rejected."""
+        return replace(self, candidates=(), slots={}) if self.status is Status.REJECTED else self
 
     def as_dict(self) -> dict[str, Any]:
         """The form that `recognize --json` prints."""
@@ -49,6 +56,7 @@ class Result:
             "reason": self.reason and self.reason.value,
             "confidence": self.confidence,
             "candidates": [asdict(candidate) for candidate in self.candidates],
+            **({} if self.slots is None else {"text": self.text, "slots": dict(self.slots)}),
         }
 
     def __str__(self) -> str:

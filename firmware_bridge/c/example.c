@@ -1,12 +1,13 @@
 /* The controller's end on a POSIX machine: listens COUNT times, and prints each event.
  *
- *     cc -std=c99 example.c stationvoice.c -o example && ./example /dev/ttyUSB0 3 [CODE...]
+ *     cc -std=c99 example.c stationvoice.c -o example && ./example /dev/ttyUSB0 3 [--sentence | CODE...]
  */
 #define _DEFAULT_SOURCE
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
@@ -50,6 +51,11 @@ static void on_event(void *context, const sv_event *event)
         print_text(event->candidates[i].name);
         printf(" %d", event->candidates[i].confidence);
     }
+    if (sv_slot(event, "destination")) {
+        printf(" to");
+        print_text(sv_slot(event, "destination")->code);
+    }
+    print_text(event->text);
     puts("");
     fflush(stdout);
     if (event->type == SV_LISTENING) subset_sent = true;
@@ -62,7 +68,7 @@ int main(int argc, char **argv)
     static sv_controller sv;
     struct termios line;
     if (argc < 3 || (port = open(argv[1], O_RDWR | O_NOCTTY | O_NONBLOCK)) < 0 || tcgetattr(port, &line)) {
-        fprintf(stderr, "usage: example PORT COUNT [CODE...], where PORT is a serial port\n");
+        fprintf(stderr, "usage: example PORT COUNT [--sentence | CODE...], where PORT is a serial port\n");
         return 2;
     }
     cfmakeraw(&line);
@@ -70,15 +76,17 @@ int main(int argc, char **argv)
     line.c_cflag |= CLOCAL | CREAD;
     tcsetattr(port, TCSANOW, &line);
 
-    const char *const *codes = argc > 3 ? (const char *const *)argv + 3 : NULL;
+    bool sentence = argc > 3 && strcmp(argv[3], "--sentence") == 0;
+    const char *const *codes = argc > 3 && !sentence ? (const char *const *)argv + 3 : NULL;
     sv_config config = {write_bytes, on_event, NULL, 115200, now_ms() ^ (uint32_t)getpid() << 16};
     sv_init(&sv, &config, now_ms());
     while (ended < atoi(argv[2])) {
         uint8_t bytes[256];
         struct pollfd waiting = {port, POLLIN, 0};
-        sv_start started = codes && subset_sent ? sv_listen_again(&sv, 5000, 150)
-                                                : sv_listen(&sv, 5000, 150, codes, (size_t)argc - 3);
-        if (started == SV_TOO_LONG) return 2;
+        sv_start started = sentence               ? sv_listen_sentence(&sv, 5000, 150, NULL, 0)
+                           : codes && subset_sent ? sv_listen_again(&sv, 5000, 150)
+                                                  : sv_listen(&sv, 5000, 150, codes, (size_t)argc - 3);
+        if (started == SV_TOO_LONG || started == SV_NAMES_ONLY) return 2;
         sv_tick(&sv, now_ms());
         if (poll(&waiting, 1, 10) > 0) {
             ssize_t length = read(port, bytes, sizeof bytes);

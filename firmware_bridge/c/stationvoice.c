@@ -30,6 +30,13 @@ bool sv_text_is(sv_text text, const char *string)
     return text.length == strlen(string) && (text.length == 0 || memcmp(text.text, string, text.length) == 0);
 }
 
+const sv_candidate *sv_slot(const sv_event *event, const char *slot)
+{
+    for (size_t i = 0; i < event->candidate_count; i++)
+        if (sv_text_is(event->candidates[i].kind, slot)) return &event->candidates[i];
+    return NULL;
+}
+
 /* ---- Frames ---- */
 
 /* The CRC-32 of zlib and Ethernet. Pass 0 to start, or an earlier result to go on. */
@@ -259,6 +266,8 @@ static void handle_message(sv_controller *sv)
         if (sv_text_is(key, "vocabulary")) event.vocabulary = v.text;
         if (sv_text_is(key, "reason") || sv_text_is(key, "error") || sv_text_is(key, "fault")) event.reason = v.text;
         if (sv_text_is(key, "detail")) event.detail = v.text;
+        if (sv_text_is(key, "text")) event.text = v.text;
+        if (sv_text_is(key, "sentences")) event.sentences = v.number != 0;
         if (sv_text_is(key, "active")) event.active = v.number != 0;
         if (sv_text_is(key, "status") && sv_text_is(v.text, "accepted")) event.status = SV_ACCEPTED;
         if (sv_text_is(key, "status") && sv_text_is(v.text, "confirm")) event.status = SV_CONFIRM;
@@ -269,6 +278,7 @@ static void handle_message(sv_controller *sv)
 
     if (sv_text_is(op, "hello") && protocol == SV_PROTOCOL) {
         sv->ready = true;
+        sv->sentences = event.sentences;
         tell(sv, &event, SV_READY);
     } else if (sv_text_is(op, "fault")) {
         tell(sv, &event, SV_FAULT);
@@ -283,14 +293,19 @@ static void handle_message(sv_controller *sv)
 }
 
 static sv_start start_listen(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes,
-                             size_t count, bool again)
+                             size_t count, bool again, bool sentence)
 {
     if (!sv->ready) return SV_NOT_READY;
+    if (sentence && !sv->sentences) return SV_NAMES_ONLY;
     if (sv->listen_id || sv->request_length) return SV_BUSY;
     uint32_t id = next_id(sv);
-    begin_request(sv, "listen", id, codes || again ? 3 : 2);
+    begin_request(sv, "listen", id, (uint8_t)(2 + (codes || again) + sentence));
     put_number(sv, "timeout_ms", timeout_ms);
     put_number(sv, "guard_ms", guard_ms);
+    if (sentence) {
+        put_text(sv, "sentence");
+        put_tag(sv, 0xC3);
+    }
     if (again) {
         put_text(sv, "same_codes");
         put_tag(sv, 0xC3);
@@ -311,12 +326,18 @@ static sv_start start_listen(sv_controller *sv, uint32_t timeout_ms, uint32_t gu
 
 sv_start sv_listen(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes, size_t count)
 {
-    return start_listen(sv, timeout_ms, guard_ms, codes, count, false);
+    return start_listen(sv, timeout_ms, guard_ms, codes, count, false, false);
 }
 
 sv_start sv_listen_again(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms)
 {
-    return start_listen(sv, timeout_ms, guard_ms, NULL, 0, true);
+    return start_listen(sv, timeout_ms, guard_ms, NULL, 0, true, false);
+}
+
+sv_start sv_listen_sentence(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes,
+                            size_t count)
+{
+    return start_listen(sv, timeout_ms, guard_ms, codes, count, false, true);
 }
 
 void sv_cancel(sv_controller *sv) { give_up_listen(sv, SV_CANCELLED); }

@@ -1,7 +1,7 @@
 /* The controller's end of the stationvoice link (docs/protocol.md). C99, no heap, no clock, no I/O of its own.
  *
  * Give it the bytes that arrive (sv_receive), and call sv_tick at least every 20 ms. Call everything from one
- * thread, and not from an interrupt. From on_event you may call sv_listen, sv_listen_again and sv_cancel.
+ * thread, and not from an interrupt. From on_event you may call any sv_listen, and sv_cancel.
  */
 #ifndef STATIONVOICE_H
 #define STATIONVOICE_H
@@ -17,7 +17,7 @@
 #define SV_MAX_REQUEST 4096 /* a subset takes one byte more than each of its codes */
 #endif
 #ifndef SV_MAX_CANDIDATES
-#define SV_MAX_CANDIDATES 8
+#define SV_MAX_CANDIDATES 16 /* in a whole request, every slot comes before any second choice */
 #endif
 
 /* UTF-8 without a terminating zero. It is valid until on_event returns. */
@@ -26,6 +26,7 @@ typedef struct {
     size_t length;
 } sv_text;
 
+/* In a whole request, kind is the slot, and code is a station's code or else the slot's value. */
 typedef struct {
     sv_text kind, code, name;
     uint16_t confidence; /* thousandths */
@@ -56,6 +57,8 @@ typedef struct {
     sv_status status;   /* SV_RESULT, as are the rest */
     size_t candidate_count;
     sv_candidate candidates[SV_MAX_CANDIDATES];
+    sv_text text;   /* SV_RESULT: a whole request, as it was heard */
+    bool sentences; /* SV_READY: the board takes whole requests */
 } sv_event;
 
 typedef struct {
@@ -71,7 +74,7 @@ typedef struct {
     sv_config config;
     uint32_t now, last_heard, idle_at, repeat_at, listen_until;
     uint32_t own_id, board_id, last_request, listen_id, cancel_id;
-    bool up, ready, in_flight, hello_due, reply_too_long;
+    bool up, ready, sentences, in_flight, hello_due, reply_too_long;
     uint8_t sending, expected;
     size_t frame_length, reply_length, request_length, request_sent;
     uint8_t frame[SV_MAX_PAYLOAD + 20], reply[SV_MAX_REPLY], request[SV_MAX_REQUEST];
@@ -81,7 +84,8 @@ typedef enum {
     SV_STARTED,
     SV_NOT_READY, /* wait for SV_READY */
     SV_BUSY,      /* a listen is under way, or the last message is still being sent: try again at the next tick */
-    SV_TOO_LONG   /* the subset does not fit SV_MAX_REQUEST */
+    SV_TOO_LONG,  /* the subset does not fit SV_MAX_REQUEST */
+    SV_NAMES_ONLY /* from sv_listen_sentence: this board takes no whole requests */
 } sv_start;
 
 void sv_init(sv_controller *sv, const sv_config *config, uint32_t now_ms);
@@ -92,9 +96,14 @@ void sv_tick(sv_controller *sv, uint32_t now_ms); /* the clock may wrap around *
 sv_start sv_listen(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes, size_t count);
 /* Among the last subset that was sent since the link came up, without sending it again. */
 sv_start sv_listen_again(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms);
+/* For a whole request, such as an origin, a destination and a date. The codes limit its stations and commands. */
+sv_start sv_listen_sentence(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes,
+                            size_t count);
 /* Ends the listen, if there is one, with SV_CANCELLED before it returns. */
 void sv_cancel(sv_controller *sv);
 
+/* The best candidate for a slot of a whole request, such as "destination"; NULL if it was not said. */
+const sv_candidate *sv_slot(const sv_event *event, const char *slot);
 bool sv_text_is(sv_text text, const char *string);
 
 #endif

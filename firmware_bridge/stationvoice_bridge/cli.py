@@ -32,6 +32,7 @@ def add_diag_options(diag: argparse.ArgumentParser) -> None:
     listen.add_argument(
         "--codes", type=lambda text: text.split(","), metavar="A,B", help="only these may be the result"
     )
+    listen.add_argument("--sentence", action="store_true", help="a whole request instead of one name")
     level = action("level", "the microphone's level, noise floor and clipping")
     level.add_argument("--seconds", type=_seconds, help="default: until Ctrl-C on a terminal, otherwise 1")
     action("selftest", "test the bundle and the microphone")

@@ -29,7 +29,7 @@ class Ending(StrEnum):
 @dataclass(frozen=True)
 class Outcome:
     ending: Ending
-    result: Message | None = None  # status, reason, confidence and candidates, as `recognize --json` prints them
+    result: Message | None = None  # as `recognize --json` prints it
 
 
 class Controller:
@@ -95,16 +95,20 @@ class Controller:
         codes: Iterable[str] | None = None,
         guard: float = 0.15,
         on_progress: Callable[[str], None] | None = None,
+        sentence: bool = False,
     ) -> Outcome:
         """Wait up to `timeout` seconds for speech to start, after `guard` seconds for the prompt's echo to fade.
 
-        `on_progress` gets "listening" and "speech". Raises `Refused` if the board will not listen.
+        `on_progress` gets "listening" and "speech". With `sentence`, the result has the slots of a whole request.
+        Raises `Refused` if the board will not listen.
         """
         if isinstance(codes, str):
             raise TypeError("codes must be a list of codes, not one string")
         fields: Message = {"timeout_ms": round(1000 * timeout), "guard_ms": round(1000 * guard)}
         if codes is not None:
             fields["codes"] = list(codes)
+        if sentence:
+            fields["sentence"] = True
         if not self._one_listen.acquire(blocking=False):
             raise BridgeError("a listen is already under way: cancel it first")
         try:
@@ -128,6 +132,8 @@ class Controller:
         if cancelled or reply is None:
             return Outcome(Ending.CANCELLED if cancelled else Ending.TIMED_OUT)
         content = _content(reply)
+        if sentence and reply["op"] == Ending.RESULT and "slots" not in content:
+            raise Refused("bad_request", "the board's software is too old for whole requests")
         return Outcome(Ending(reply["op"]), content if reply["op"] == Ending.RESULT else None)
 
     def cancel(self) -> bool:

@@ -55,16 +55,17 @@ class _Actions:
         self._show(report := self._ask("selftest"))
         return 0 if report["passed"] else 1
 
-    def listen(self, timeout: float, codes: list[str] | None) -> int:
+    def listen(self, timeout: float, codes: list[str] | None, sentence: bool) -> int:
         def tell(progress: str) -> None:
             print(progress, file=sys.stderr)
 
-        outcome = self._technician.controller.listen(timeout, codes, on_progress=tell)
+        outcome = self._technician.controller.listen(timeout, codes, on_progress=tell, sentence=sentence)
         result = outcome.result
         if result is None:
             if outcome.ending != "timeout":
                 raise BridgeError(f"the listen ended without a result: {outcome.ending}")
             result = {"status": "rejected", "reason": "no_speech", "confidence": 0.0, "candidates": []}
+            result |= {"text": "", "slots": {}} if sentence else {}
         self._show(result, describe_result(result))
         return 0
 

@@ -42,5 +42,13 @@ def describe_result(result: Message) -> str:
     """One line for a person to read."""
     if result["status"] == "rejected":
         return f"rejected\t{result['reason']}"
+    if "slots" in result:
+        shown = result["candidates"][: len(result["slots"]) if result["status"] == "accepted" else None]
+        choices = {
+            slot: [f"{c['name']} {c['confidence']:.2f}" for c in shown if c["kind"] == slot] for slot in result["slots"]
+        }
+        return f"{result['status']}\t{result['text']}\t" + ", ".join(
+            f"{s} {' or '.join(c)}" for s, c in choices.items()
+        )
     shown = result["candidates"][: 1 if result["status"] == "accepted" else None]
     return f"{result['status']}\t" + ", ".join(f"{c['name']} [{c['code']}] {c['confidence']:.2f}" for c in shown)

@@ -46,8 +46,9 @@ def test_it_needs_no_heap_and_no_stdio(tmp_path):
         (["0000", "0001"] * 300, "result accepted 0001 부산"),
         (["YES", "NO"], "result rejected not_offered"),
         (["9999"], "refused unknown_code"),
+        (["--sentence"], " to 0001 부산"),
     ],
-    ids=["any name", "a subset of many frames", "outside the subset", "an unknown code"],
+    ids=["any name", "a subset of many frames", "outside the subset", "an unknown code", "a whole request"],
 )
 def test_the_example_against_the_real_service(tmp_path, small_bundle, say, codes, ending):
     example = build(tmp_path / "example", *SANITIZERS, SOURCE / "example.c", SOURCE / "stationvoice.c")

@@ -9,7 +9,7 @@ import pytest
 from stationvoice import StationVoiceError
 from stationvoice.acoustic.network import WINDOW, log_mel, positions
 from stationvoice_tools.packing.quantise import quantise
-from tests.conftest import SMALL_RECIPE, command_line, need
+from tests.conftest import SMALL_RECIPE, command_line, need, write_table
 
 RECIPE = SMALL_RECIPE + '[neural]\nencoder = "{}"\nlearning_rate = 3e-3\n[neural.augment]\ncopies = 24\n'
 
@@ -83,6 +83,19 @@ def test_training_from_a_folder_resumes_and_packs(run, corpus, folder, tmp_path)
     report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", tmp_path / "n.svb", "--json").out)
     assert report["accuracy"]["rate"] >= 0.9
     assert "8-bit" in run("inspect", tmp_path / "n.svb").out
+
+
+def test_a_teacher_labels_speech_that_has_no_transcript(run, corpus, folder, tmp_path):
+    write_table(tmp_path / "more.tsv", ["path"], [[corpus / f"{speaker}-0.wav"] for speaker in range(12)])
+    teaching = f'teacher = "{folder}"\nteacher_copies = 20\nteacher_learning_rate = 3e-3\nsequence_weight = 0\n'
+    more = f'[[neural.untranscribed]]\nmanifest = "{tmp_path / "more.tsv"}"\nname = "more speech"\n'
+    recipe = RECIPE.format(folder).replace("[neural]\n", f"[neural]\n{teaching}pretrained_share = 0.05\n")
+    (tmp_path / "r.toml").write_text(recipe + more)
+    assert run("train", tmp_path / "r.toml", "--data", corpus, "-o", tmp_path).status == 0
+    assert run("pack", tmp_path, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "n.svb").status == 0
+    report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", tmp_path / "n.svb", "--json").out)
+    assert report["accuracy"]["rate"] >= 0.8
+    assert "more speech" in run("inspect", tmp_path / "n.svb").out
 
 
 def test_a_folder_that_is_no_encoder(folder, tmp_path):

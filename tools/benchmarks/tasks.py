@@ -17,7 +17,7 @@ from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.corpus.sounds import add_noise, speech_power
 from stationvoice_tools.evaluation.calibration import scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
-from stationvoice_tools.evaluation.scoring import Rate
+from stationvoice_tools.evaluation.scoring import Rate, run_clips, summarise
 from stationvoice_tools.packing.quantise import quantise
 from stationvoice_tools.packing.sayings import build_vocabulary
 from stationvoice_tools.packing.stations import Station, read_stations
@@ -60,7 +60,7 @@ def examine(listener: Recognizer, heard: Iterable[Clip]) -> Examined:
         if (scores := scores_of(listener, samples, rate)) is not None and (
             best := listener.decoder.decode(scores, 1).hypotheses
         ):
-            evidence = listener.witness.examine(scores, best)
+            evidence = listener.witness.examine(scores, best[0])
         examined.append((evidence, bool(evidence and entries[best[0].entry].name == text), text not in names))
     return examined
 
@@ -89,6 +89,10 @@ def between_silences(samples: np.ndarray, rate: int, random: np.random.Generator
 
 def recognizer(model: Model, names: Sequence[Station]) -> Recognizer:
     return Recognizer(Bundle(model, build_vocabulary(model.tying, names, None), SelfTest.of(model.scorer)))
+
+
+def accuracy(model: Model, task: Path) -> str:
+    return percent(summarise(run_clips(recognizer(model, stations(task)), clips(task))).accuracy)
 
 
 def quantised(model: Model) -> Model:

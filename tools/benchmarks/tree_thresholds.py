@@ -5,7 +5,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import tasks
-from stationvoice_tools.evaluation.scoring import run_clips, summarise
 from stationvoice_tools.recipe import TreeSettings, read_recipe
 from stationvoice_tools.train import train
 
@@ -30,14 +29,8 @@ def main() -> None:
 
     def row(trees: TreeSettings) -> list[object]:
         model = tasks.quantised(train(replace(recipe, trees=trees), options.folder)[0].model)
-        cells: list[object] = [
-            trees.thresholds + (f" {trees.threshold:.0f}" * (trees.thresholds in ("single", "refit")))
-        ]
-        cells.append(model.tying.states)
-        for task in (options.data / "tasks" / name for name in names):
-            outcomes = run_clips(tasks.recognizer(model, tasks.stations(task)), tasks.clips(task))
-            cells.append(tasks.percent(summarise(outcomes).accuracy))
-        return cells
+        rule = trees.thresholds + f" {trees.threshold:.0f}" * (trees.thresholds in ("single", "refit"))
+        return [rule, model.tying.states, *(tasks.accuracy(model, options.data / "tasks" / name) for name in names)]
 
     tasks.print_table(["Rule", "States", *names], map(row, CHOICES))
 

@@ -21,6 +21,12 @@ def add_commands(commands: Commands) -> None:
     vocab.add_argument("--lexicon", metavar="FILE", type=Path, help="for a bundle that was trained with a lexicon")
     _add_packing_options(vocab)
 
+    lm = add("lm", "write the trigrams of a text or a bundle as ARPA", "language.commands:lm")
+    lm.add_argument("text", metavar="TEXT", type=Path, nargs="?", help="Korean sentences, one on each line")
+    add_bundle_option(lm)
+    lm.add_argument("--units", metavar="N", type=_positive, default=5500, help="how many to keep (default: 5500)")
+    lm.add_argument("-o", "--output", metavar="OUT.arpa", type=Path, required=True)
+
     train = add("train", "train a model from a recipe; run it again to resume", "train:train_from_file")
     train.add_argument("recipe", metavar="RECIPE.toml", type=Path)
     train.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
@@ -57,6 +63,9 @@ def _add_packing_options(parser: argparse.ArgumentParser) -> None:
         "--no-commands", dest="commands", action="store_false", help="leave out 취소, 처음으로, 네 and 아니요"
     )
     parser.add_argument("--derive-codes", action="store_true", help="ignore the list's codes; derive them from names")
+    parser.add_argument("--domain", metavar="FILE", type=Path, help="templates of whole requests (default: as before)")
+    parser.add_argument("--lm", dest="arpa", metavar="FILE", type=Path, help="an ARPA model in place of the domain's")
+    parser.add_argument("--no-domain", action="store_true", help="single names only, for a smaller bundle")
 
 
 def _share(text: str) -> float:

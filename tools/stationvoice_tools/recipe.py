@@ -25,17 +25,17 @@ Positive = Annotated[float, Meta(gt=0, le=1e9)]
 NEURAL_SEARCH = SearchSettings(beam=120.0, state_penalty=0.0, filler_penalty=25.0, ending_penalty=20.0)
 NEURAL_DECISION = DecisionSettings(
     Clues(
-        constant=3.700,
-        ncm=0.508,
-        loop_lead=-0.512,
-        unexplained=-0.318,
-        weakest=-2.166,
-        phones=4.819,
-        pace=-0.268,
-        faint=-11.670,
-        names=-0.344,
+        constant=3.398,
+        ncm=1.009,
+        loop_lead=-0.210,
+        unexplained=-0.180,
+        weakest=-2.355,
+        phones=4.700,
+        pace=-1.053,
+        faint=0.334,
+        names=-0.379,
     ),
-    temperature=13.8,
+    temperature=15.7,
     accept=0.92,
     min_speech_score=60.0,
 )
@@ -58,6 +58,7 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     dimensions: Annotated[int, Meta(ge=4, le=MAX_DIMENSIONS)] = 40
     gaussians: Annotated[int, Meta(ge=1, le=MAX_GAUSSIANS // 2)] = 5000
     discriminative_passes: Annotated[int, Meta(ge=0, le=100)] = 1
+    codebooks: bool = False  # the states of each tree share their Gaussians; this has no discriminative pass
 
 
 class NeuralSettings(Struct, frozen=True, forbid_unknown_fields=True):

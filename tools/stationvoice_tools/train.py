@@ -55,7 +55,8 @@ def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> tuple[Traine
         shards = Shards(cutter, recipe.features, speech.typical_cepstrum(recipe.features), work)
         for _ in work.track(work.map(shards.shard, range(shards.count)), shards.count, "augmenting"):
             pass
-        estimate = LikelihoodTrainer(recipe, speech, aligner, shards, work).train()
+        trainer = LikelihoodTrainer(recipe, speech, aligner, shards, work)
+        estimate = trainer.train()
         _report_thresholds(estimate, folder / "thresholds.tsv")
         method = f"{recipe.model.transform}; trees by {estimate.choice.explanation}"
         scorer: Scorer
@@ -69,6 +70,10 @@ def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> tuple[Traine
             method += f" ({recipe.neural.encoder_licence})"
             if recipe.neural.teacher:
                 method += f"; taught by that of {_named(recipe.neural.teacher)}"
+        elif recipe.model.codebooks:
+            gaussians, codebooks = trainer.shared(estimate)
+            front_end = FrontEnd(recipe.features, shards.typical, estimate.projection)
+            scorer = MixtureScorer(front_end, gaussians.scorer(), codebooks)
         else:
             projection, gaussians = discriminate(estimate, shards, recipe.model.discriminative_passes, work)
             scorer = MixtureScorer(FrontEnd(recipe.features, shards.typical, projection), gaussians.scorer())

@@ -16,7 +16,7 @@ class Trained(Struct, frozen=True, forbid_unknown_fields=True):
     lexicon: str | None  # the text of the file
 
 
-TRAINED = Format("trained model", version=1, content=Trained, max_bytes=1 << 29)
+TRAINED = Format("trained model", version=2, content=Trained, max_bytes=1 << 29)
 
 
 def read_trained(folder: Path) -> Trained:

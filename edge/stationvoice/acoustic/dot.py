@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from stationvoice.acoustic.lanes import address, splat, vector_type
+from stationvoice.acoustic.lanes import address, splat, storing, vector_type
 
 OUTPUTS, INPUTS = 16, 4
 _I8, _I16, _I32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
@@ -54,14 +54,7 @@ def step(_typing: Any, _sums: Any, weights: Any, _offset: Any, _inputs: Any) -> 
     return _SUMS(_SUMS, weights, types.intp, types.int32), build
 
 
-@intrinsic
-def store(_typing: Any, array: Any, _offset: Any, _sums: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(
-            arguments[2], address(context, builder, signature.args[0], arguments[0], arguments[1], _SUMS_IR), align=4
-        )
-
-    return types.void(array, types.intp, _SUMS), build
+store = storing(_SUMS, _SUMS_IR)
 
 
 def _vnni(builder: Any, sums: Any, tile: Any, inputs: Any) -> Any:

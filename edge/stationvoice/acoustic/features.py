@@ -10,12 +10,14 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta, Struct
 
+from stationvoice.acoustic import plp
 from stationvoice.acoustic.activity import speech_level
 from stationvoice.acoustic.spectrum import Filterbank, filterbank
 from stationvoice.arrays import check_floats, require
 from stationvoice.jit import kernel
 
 MAX_DIMENSIONS = 128
+_PLP_SCALE = 20.0  # brings them to the range of mel cepstra
 
 
 class Analysis(Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,6 +29,7 @@ class Analysis(Struct, frozen=True, forbid_unknown_fields=True):
     floor_db: Annotated[float, Meta(ge=5, le=100)] = 32.0
     prior_frames: Annotated[float, Meta(ge=0, le=1e6)] = 50.0
     context: Annotated[int, Meta(ge=4, le=15)] = 5
+    kind: Literal["mel", "plp"] = "mel"
 
     def __post_init__(self) -> None:
         require(self.cepstra <= self.bands, "there cannot be more cepstra than bands")
@@ -45,8 +48,12 @@ class Analysis(Struct, frozen=True, forbid_unknown_fields=True):
         Bands are floored `floor_db` under the speech level, which makes all quiet backgrounds look alike.
         """
         level, speech = speech_level(energies)
-        logs = np.log(energies / np.float32(level) + np.float32(10 ** (-self.floor_db / 10)))
-        return _project(logs, _cosines(self.cepstra, self.bands)), speech
+        floored = energies / np.float32(level) + np.float32(10 ** (-self.floor_db / 10))
+        if self.kind == "plp":
+            loudness = floored ** np.float32(plp.COMPRESSION)
+            cepstra = plp.all_pole_cepstra(_project(loudness, plp.autocorrelations(self.cepstra, self.bands)))
+            return cepstra * np.float32(_PLP_SCALE), speech
+        return _project(np.log(floored), _cosines(self.cepstra, self.bands)), speech
 
     def normalised_cepstra(self, energies: np.ndarray, typical: np.ndarray) -> np.ndarray:
         """Cepstra less the estimated channel, with `context` copies of the edge frames on either side.

@@ -26,6 +26,20 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, start: Any,
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
+def storing(kind: Any, vector: ir.VectorType) -> Any:
+    """`store(array, start, value)`, for values of this type."""
+
+    @intrinsic
+    def store(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            place = address(context, builder, signature.args[0], arguments[0], arguments[1], vector)
+            builder.store(arguments[2], place, align=4)
+
+        return types.void(array, types.intp, kind), build
+
+    return store
+
+
 def splat(builder: Any, value: Any, vector: ir.VectorType) -> Any:
     first = builder.insert_element(vector(ir.Undefined), value, cgutils.int32_t(0))
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, vector.count)(None))
@@ -46,14 +60,7 @@ def load(_typing: Any, array: Any, _start: Any) -> Any:
     return _LANES(array, types.intp), build
 
 
-@intrinsic
-def store(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(
-            arguments[2], address(context, builder, signature.args[0], arguments[0], arguments[1], _VECTOR), align=4
-        )
-
-    return types.void(array, types.intp, _LANES), build
+store = storing(_LANES, _VECTOR)
 
 
 @intrinsic

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 from msgspec import Struct
 
+from stationvoice.acoustic.codebooks import Codebooks
 from stationvoice.acoustic.features import FrontEnd
 from stationvoice.acoustic.mixtures import Mixtures
 from stationvoice.acoustic.network import NeuralScorer
@@ -15,11 +16,13 @@ from stationvoice.arrays import require
 class MixtureScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="mixtures"):
     front_end: FrontEnd
     mixtures: Mixtures
+    codebooks: Codebooks | None = None  # with these, each "state" of the mixtures is one shared Gaussian
 
     relative: ClassVar[bool] = False  # whether only differences within a frame mean anything
 
     def __post_init__(self) -> None:
         require(len(self.front_end.projection) == self.mixtures.dimensions, "the features do not fit the mixtures")
+        require(not self.codebooks or self.codebooks.sizes.sum() == self.mixtures.states, "the codebooks do not fit")
 
     @property
     def bank(self) -> Filterbank:
@@ -27,15 +30,19 @@ class MixtureScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="
 
     @property
     def states(self) -> int:
-        return self.mixtures.states
+        return (self.codebooks or self.mixtures).states
 
     def score(self, energies: np.ndarray) -> np.ndarray:
         """[frames, bands] -> float32 [frames, states], for one frame or more."""
-        return self.mixtures.score(self.front_end.features(energies))
+        scores = self.mixtures.score(self.front_end.features(energies))
+        return self.codebooks.score(scores) if self.codebooks else scores
 
     def describe(self) -> str:
         bits = 8 * self.mixtures.mean_codes.itemsize
-        return f"{len(self.mixtures.constants):,} Gaussians of {self.mixtures.dimensions} dimensions, {bits}-bit"
+        shared = " shared" if self.codebooks else ""
+        return (
+            f"{len(self.mixtures.constants):,}{shared} Gaussians of {self.mixtures.dimensions} dimensions, {bits}-bit"
+        )
 
 
 Scorer = MixtureScorer | NeuralScorer

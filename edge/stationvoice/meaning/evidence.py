@@ -1,6 +1,5 @@
 """What speaks for and against the best hypothesis."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ from stationvoice.meaning.ncm import PhoneNorms, phone_ratios
 from stationvoice.search.decoder import Decoder, Hypothesis, SearchSettings
 from stationvoice.search.loop import FreeLoop, LoopScorer
 
-_LOOP_BEAM = 0.4  # of the search's: a free path recovers within a few frames
 _NCM_STEEPNESS = 0.5
 _ORDINARY_FRAMES = 8  # for one phone
 
@@ -31,9 +29,8 @@ class Clues(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Evidence(NamedTuple):
-    hypotheses: Sequence[Hypothesis]
     clues: Clues
-    states: np.ndarray  # of the best one's name
+    states: np.ndarray  # of the name
     phones: np.ndarray  # likewise, with their cm_p
     ratios: np.ndarray
 
@@ -45,11 +42,10 @@ class Witness:
         self, decoder: Decoder, tying: Tying, norms: PhoneNorms, loop: FreeLoop, search: SearchSettings, relative: bool
     ) -> None:
         self._decoder, self._norms, self._relative, self._tree_starts = decoder, norms, relative, tying.tree_starts()
-        self._loop = LoopScorer(loop, _LOOP_BEAM * search.beam, search.state_penalty)
+        self._loop = LoopScorer(loop, search.beam, search.state_penalty)
         self._state_penalty = search.state_penalty
 
-    def examine(self, scores: np.ndarray, hypotheses: Sequence[Hypothesis]) -> Evidence:
-        best = hypotheses[0]
+    def examine(self, scores: np.ndarray, best: Hypothesis) -> Evidence:
         states, own = self._decoder.states(best.node), scores[best.start : best.end]
         phones, ratios, path = phone_ratios(own, states, self._tree_starts, self._relative)
         fits, units = own[np.arange(len(own)), states[path]], path // STATES_PER_PHONE
@@ -68,4 +64,4 @@ class Witness:
             faint=np.exp(-max(name_score, 0) / len(own)),
             names=np.log(self._decoder.entries),
         )
-        return Evidence(hypotheses, clues, states, phones, ratios)
+        return Evidence(clues, states, phones, ratios)

@@ -9,6 +9,7 @@ from stationvoice.arrays import check_integers, offsets, require
 from stationvoice.jit import kernel
 
 MAX_ARCS = 4_000_000
+_BEAM_SHARE = 0.4  # of the search for names: a free path recovers within a few frames
 
 
 class FreeLoop(Struct, frozen=True, forbid_unknown_fields=True):
@@ -24,9 +25,9 @@ class FreeLoop(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class LoopScorer:
-    def __init__(self, loop: FreeLoop, beam: float, state_penalty: float) -> None:
+    def __init__(self, loop: FreeLoop, name_beam: float, state_penalty: float) -> None:
         self._graph = offsets(loop.fans).astype(np.uint32), loop.targets.astype(np.uint32)
-        self._limits = np.float32(beam), np.float32(state_penalty)
+        self._limits = np.float32(_BEAM_SHARE * name_beam), np.float32(state_penalty)
 
     def score(self, scores: np.ndarray) -> float:
         """Of the best path through state scores [frames, states], over that of silence throughout."""

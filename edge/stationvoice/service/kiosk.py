@@ -1,5 +1,6 @@
 """The board's state: its ear, the listen under way, the bundle in use, and its faults. One thread owns it."""
 
+import dataclasses
 import hashlib
 import logging
 import time
@@ -49,6 +50,7 @@ class Kiosk:
             "version": self._version,
             "vocabulary": self.vocabulary_hash,
             "names": len(self.loaded.recognizer.codes),
+            "sentences": self.loaded.recognizer.bundle.language is not None,
             "faults": sorted(self.faults),
         }
 
@@ -96,11 +98,13 @@ class Kiosk:
             raise Refused("bad_request", "same_codes, but no subset was sent since the link came up")
         if unknown := sorted((codes or frozenset()) - self.loaded.recognizer.codes):
             raise Refused("unknown_code", f"not in the vocabulary: {', '.join(unknown[:10])}")
+        if request.sentence and not self.loaded.recognizer.bundle.language:
+            raise Refused("bad_request", "this bundle has no domain for whole requests")
         if self.source.trouble:
             raise Refused("no_microphone", self.source.trouble)
         guard, timeout = request.guard_ms / 1000, request.timeout_ms / 1000
         recognizer = self.loaded.recognizer.with_thresholds(self.settings.accept, self.settings.confirm)
-        turn = Turn(recognizer, self.background, self.settings.endpointing, guard, timeout, codes)
+        turn = Turn(recognizer, self.background, self.settings.endpointing, guard, timeout, codes, request.sentence)
         self._listen, self.source.feed.wake = _Listen(peer, request.id, turn), self._wake
         self.source.cue(guard)
         peer.send("listening", request.id)
@@ -129,7 +133,7 @@ class Kiosk:
 
     def lose_audio(self) -> None:
         if self._listen:
-            self._report(self._listen, Result(Status.REJECTED, Reason.LOST_AUDIO), None)
+            self._report(self._listen, self._listen.turn.reject(Reason.LOST_AUDIO), None)
 
     def _advance(self, listen: _Listen, block: Block) -> None:
         turn, announced, started = listen.turn, listen.turn.heard_sound, time.monotonic()
@@ -143,12 +147,13 @@ class Kiosk:
             self._end("timeout")
 
     def _report(self, listen: _Listen, result: Result, latency: float | None) -> None:
-        fields = result.as_dict()
         if result.status is Status.REJECTED:  # so that no firmware can act on one by mistake
-            fields["candidates"] = []
-        while len(pack(fields)) > MAX_SALE_MESSAGE - _ENVELOPE_BYTES:
-            fields["candidates"].pop()
-        listen.peer.send("result", listen.id, **fields)
+            result = dataclasses.replace(result, candidates=(), text="")
+        while len(pack(result.as_dict())) > MAX_SALE_MESSAGE - _ENVELOPE_BYTES:
+            spare = len(result.candidates) > len(result.slots or ())
+            shorter = dataclasses.replace(result, candidates=result.candidates[:-1])
+            result = shorter if spare else listen.turn.reject(Reason.TOO_LONG)
+        listen.peer.send("result", listen.id, **result.as_dict())
         log.info("%s %s", result.status, result.reason or f"{result.confidence:.2f}")  # not where anyone is going
         self.counters.count_result(result, latency, listen.turn.waited_for_more)
         self._end(None)

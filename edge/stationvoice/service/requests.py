@@ -32,6 +32,7 @@ class Listen(Request, frozen=True):
     guard_ms: Annotated[int, Meta(ge=0, le=5000)] = 150
     codes: Annotated[frozenset[str], Meta(min_length=1)] | None = None
     same_codes: bool = False
+    sentence: bool = False
 
 
 class Cancel(Request, frozen=True): ...

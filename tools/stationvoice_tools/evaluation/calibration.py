@@ -48,7 +48,7 @@ def cases_of(recognizer: Recognizer, scores: np.ndarray | None, codes: Set[str])
             continue
         gaps = np.full(HYPOTHESES, -np.inf)
         gaps[: len(hypotheses)] = [h.score - hypotheses[0].score for h in hypotheses[:HYPOTHESES]]
-        clues = astuple(recognizer.witness.examine(scores, hypotheses).clues)
+        clues = astuple(recognizer.witness.examine(scores, hypotheses[0]).clues)
         cases.append(Case(clues, gaps, entries[hypotheses[0].entry].code in codes, weight))
     return cases
 

@@ -9,7 +9,7 @@ import numpy as np
 from stationvoice.audio.convert import Resampler, check_rate, to_mono
 from stationvoice.audio.files import read_audio
 from stationvoice.errors import StationVoiceError
-from stationvoice.recognizer import MAX_SECONDS
+from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 from stationvoice_tools.corpus import sounds
 from stationvoice_tools.corpus.manifest import Utterance
 
@@ -35,7 +35,7 @@ class Conditions:
 
     def clip(self, utterance: Utterance, number: int) -> tuple[np.ndarray, int]:
         """Samples and their rate. The clip's `number` picks its room and its stretch of noise."""
-        channels, rate = read_audio(utterance.path, MAX_SECONDS, utterance.start, utterance.end)
+        channels, rate = read_audio(utterance.path, MAX_SPEECH_SECONDS, utterance.start, utterance.end)
         if not (self.noise or self.rooms or self.rate) or not len(channels) or not np.isfinite(channels).all():
             return channels, rate
         samples, random = to_mono(channels), np.random.default_rng(number)

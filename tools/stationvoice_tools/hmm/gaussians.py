@@ -36,6 +36,11 @@ class Gaussians(NamedTuple):
         constants = np.log(weights) - 0.5 * np.log(2 * np.pi * variances).sum(axis=1)
         return cls(sizes.astype(np.int32), *(array.astype(np.float32) for array in (constants, means, variances**-0.5)))
 
+    def unweighted(self) -> "Gaussians":
+        """Each as a state of its own."""
+        ones = np.ones(len(self.means))
+        return self._of(ones, ones, self.means, self.sharpness.astype(np.float64) ** -2)
+
     def scorer(self) -> Mixtures:
         scales = np.repeat(np.array([[0], [1], [1]], np.float32), self.means.shape[1], axis=1)
         return Mixtures(self.sizes, self.constants, self.means, np.sqrt(self.sharpness), scales)

@@ -6,8 +6,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from stationvoice.acoustic.codebooks import WEIGHT_STEP, Codebooks
 from stationvoice.acoustic.mixtures import MAX_STATES
 from stationvoice.acoustic.tying import Tying
+from stationvoice.arrays import offsets
 from stationvoice.errors import StationVoiceError
 from stationvoice_tools.hmm import transforms, trees
 from stationvoice_tools.hmm.aligner import Aligner, context_statistics, merge_statistics, single_gaussians
@@ -22,6 +24,7 @@ from stationvoice_tools.workspace import Workspace, fingerprint
 Result = TypeVar("Result")
 
 _COPIES = 4  # of the corpus, for each estimate
+_PRIOR_CHOICES = 0.2  # of each shared Gaussian by each state
 _MLLT_ROUNDS = 3
 _MLLT_FRAMES = 200_000
 _GROWTH = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1, 1, 1, 0, 0)  # the share of all Gaussians wanted after each pass
@@ -52,14 +55,36 @@ class LikelihoodTrainer:
         tying, choice = self._tie(seen)
         key = fingerprint(key, self._recipe.trees, settings.gaussians)
         table, model = tying.table().ravel(), single_gaussians(tying, seen)
+        return Estimate(key, projection, tying, self._grown(model, table, projection, f"mixtures-{key}"), choice)
+
+    def shared(self, estimate: Estimate) -> tuple[Gaussians, Codebooks]:
+        """Each tree's frames get one mixture, and each of its leaves weighs that mixture's Gaussians for itself."""
+        tying, projection, roots = estimate.tying, estimate.projection, trees.monophones(estimate.tying.phones)
+        leaf_of, tree_of = tying.table().ravel(), roots.table().ravel()
+        start = single_gaussians(roots, self._context_statistics(projection))
+        model = self._grown(start, tree_of, projection, f"codebooks-{estimate.key}")
+        users, first_gaussians = np.append(1, tying.leaves), offsets(model.sizes)
+        first_weights = offsets(np.repeat(model.sizes, users))
+
+        def choices(x: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+            within = model.assign(x, tree_of[contexts]) - first_gaussians[tree_of[contexts]]
+            return np.bincount(first_weights[leaf_of[contexts]] + within, minlength=first_weights[-1])
+
+        counts = functools.reduce(np.add, self._map(projection, choices)) + _PRIOR_CHOICES
+        totals = np.repeat(np.add.reduceat(counts, first_weights[:-1]), np.diff(first_weights))
+        weights = np.round(np.log(totals / counts) / WEIGHT_STEP).clip(0, 255).astype(np.uint8)
+        return model.unweighted(), Codebooks(model.sizes, users.astype(np.int32), weights)
+
+    def _grown(self, model: Gaussians, table: np.ndarray, projection: np.ndarray, name: str) -> Gaussians:
+        settings, work = self._recipe.model, self._work
 
         def one_pass(model: Gaussians, number: int) -> Gaussians:
             parts = self._map(projection, lambda x, contexts: model.statistics(x, table[contexts]), turn=number)
             return model.updated(functools.reduce(np.add, parts), round(_GROWTH[number] * settings.gaussians))
 
         for number in work.track(range(len(_GROWTH)), len(_GROWTH), "splitting mixtures"):
-            model = work.step(f"mixtures-{key}-{number}", Gaussians, functools.partial(one_pass, model, number))
-        return Estimate(key, projection, tying, model, choice)
+            model = work.step(f"{name}-{number}", Gaussians, functools.partial(one_pass, model, number))
+        return model
 
     def _map(
         self, projection: np.ndarray | None, function: Callable[[np.ndarray, np.ndarray], Result], turn: int = 0

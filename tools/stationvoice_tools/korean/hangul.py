@@ -24,3 +24,11 @@ def split(syllable: str) -> Syllable:
     opening, coda = divmod(ord(syllable) - _FIRST, len(_CODAS))
     onset, vowel = divmod(opening, len(_VOWELS))
     return Syllable(_ONSETS[onset], _VOWELS[vowel], _CODAS[coda])
+
+
+def syllables() -> list[str]:
+    """Those in common use (KS X 1001) that are spelt as they sound."""
+    every = (
+        str(Syllable(onset, vowel, coda)) for onset in _ONSETS for vowel in _VOWELS for coda in ("", *"ㄱㄴㄹㅁㅂㅅㅇ")
+    )
+    return [syllable for syllable in every if len(syllable.encode("euc-kr")) == 2]

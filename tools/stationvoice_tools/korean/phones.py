@@ -10,7 +10,7 @@ from stationvoice_tools.korean.hangul import split
 
 Phones = tuple[str, ...]
 
-_ONSETS = {
+ONSETS = {
     "ㄱ": "g", "ㄲ": "gg", "ㅋ": "k", "ㄷ": "d", "ㄸ": "dd", "ㅌ": "t", "ㅂ": "b", "ㅃ": "bb", "ㅍ": "p",
     "ㅈ": "z", "ㅉ": "zz", "ㅊ": "c", "ㅅ": "s", "ㅆ": "ss", "ㅎ": "h", "ㄴ": "n", "ㅁ": "m", "ㄹ": "r",
 }  # fmt: skip
@@ -83,14 +83,14 @@ def phones_of(spoken: str) -> Phones:
 @functools.cache
 def _syllable_phones(syllable: str) -> Phones:
     onset, vowel, coda = split(syllable)
-    return tuple(phone for phone in (_ONSETS.get(onset), _VOWELS[vowel], CODAS.get(coda)) if phone)
+    return tuple(phone for phone in (ONSETS.get(onset), _VOWELS[vowel], CODAS.get(coda)) if phone)
 
 
 def may_follow(first: str, second: str) -> bool:
     """Whether spoken Korean has this pair: a syllable is an optional onset, a vowel, and an optional coda."""
     if first in _VOWELS.values():
         return True
-    if first in _ONSETS.values():
+    if first in ONSETS.values():
         return second in _VOWELS.values()
     if second in CODAS.values():
         return False

@@ -5,10 +5,10 @@ import re
 import unicodedata
 
 from stationvoice.errors import StationVoiceError
+from stationvoice_tools.korean.numbers import DIGITS, sino_korean
 
 MAX_READINGS = 4
 
-_DIGITS = "영일이삼사오육칠팔구"
 _ENGLISH_DIGITS = ("제로", "원", "투", "쓰리", "포", "파이브", "식스", "세븐", "에이트", "나인")
 _LETTERS = {
     "A": "에이", "B": "비", "C": "씨", "D": "디", "E": "이", "F": "에프", "G": "지", "H": "에이치", "I": "아이",
@@ -72,12 +72,12 @@ def _read_latin(word: str) -> str:
 def _read_digits(digits: str, before: str, after: str) -> list[str]:
     if re.fullmatch(r"\d{1,3}(,\d{3})+", digits):
         digits = digits.replace(",", "")
-    one_by_one = "".join(_DIGITS[int(digit)] for digit in digits if digit.isdigit())
+    one_by_one = "".join(DIGITS[int(digit)] for digit in digits if digit.isdigit())
     if not digits.isdigit():  # a date that became a name: 4.19
         return [one_by_one]
     if (digits[0] == "0" and len(digits) > 1) or len(digits) > 12:
         return [one_by_one.replace("영", "공")]
-    number = _sino_korean(int(digits))
+    number = sino_korean(int(digits))
     if len(digits) == 1 and re.search("[A-Za-z]$", before):  # T1
         return [_ENGLISH_DIGITS[int(digits)], number]
     if after.startswith("터미널"):
@@ -87,12 +87,3 @@ def _read_digits(digits: str, before: str, after: str) -> list[str]:
     if re.match("연[대승패속]", after):  # a word of its own, too
         number += " "
     return [number, one_by_one] if len(digits) > 2 and "0" not in digits else [number]
-
-
-def _sino_korean(number: int) -> str:
-    for size, unit in ((10**8, "억"), (10**4, "만"), (1000, "천"), (100, "백"), (10, "십")):
-        if number >= size:
-            times, rest = divmod(number, size)
-            head = _sino_korean(times) if times > 1 or unit == "억" else ""
-            return head + unit + (_sino_korean(rest) if rest else "")
-    return _DIGITS[number]

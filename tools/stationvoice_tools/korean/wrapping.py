@@ -4,7 +4,8 @@ from stationvoice_tools.korean.hangul import Syllable
 from stationvoice_tools.korean.phones import Phones, phones_of
 from stationvoice_tools.korean.rules import spoken_forms
 
-FILLERS = ("어", "음", "아", "저", "그", "저기", "저기요")
+HESITATIONS = ("어", "음", "아", "저", "그")
+FILLERS = (*HESITATIONS, "저기", "저기요")
 DETACHED_ENDINGS = ("역", "역이요", "이요", "까지", "까지요", "주세요", "가요")  # these may follow a pause
 _STATION_ENDINGS = ("역", "역이요", "역까지", "역까지요", "역으로", "까지", "까지요", "이요", "요", "행", "입니다")
 _COMMAND_ENDINGS = ("요", "할게요", "해주세요")

@@ -4,9 +4,8 @@ import collections
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from stationvoice.acoustic.tying import SILENCE, SILENCE_NAME, Tying
+from stationvoice.arrays import compact
 from stationvoice.errors import StationVoiceError
 from stationvoice.search.vocabulary import MAX_NODES, Entry, PrefixTree, Vocabulary
 from stationvoice_tools.korean.phones import Phones
@@ -30,7 +29,7 @@ def compile_vocabulary(
     detached_endings: Sequence[Phones] = (),
 ) -> Vocabulary:
     """Every phone must be one of `tying.phones`."""
-    triphones = _Triphones(tying)
+    triphones = Triphones(tying)
     openings, names, endings = _TreeBuilder(), _TreeBuilder(), _TreeBuilder()
     openings.add((), 0, 0)
     for filler in fillers:
@@ -52,7 +51,7 @@ def compile_vocabulary(
     return Vocabulary(tuple(sayings), len(joints) + 1, openings.build(), names.build(), endings.build())
 
 
-class _Triphones(dict[tuple[str, str, str], States]):
+class Triphones(dict[tuple[str, str, str], States]):
     def __init__(self, tying: Tying) -> None:
         self._table, self._numbers = tying.table(), {phone: i for i, phone in enumerate(tying.phones)}
 
@@ -95,4 +94,4 @@ class _TreeBuilder:
             waiting.extend(self._children[node].items())
         exits = sorted((places[node], joint, label) for node, joint, label in self._exits)
         columns = (states, counts, *zip(*exits, strict=True))
-        return PrefixTree(*(np.array(column, np.min_scalar_type(max(column))) for column in columns))
+        return PrefixTree(*map(compact, columns))

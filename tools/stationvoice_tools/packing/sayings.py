@@ -33,7 +33,7 @@ def build_vocabulary(tying: Tying, stations: Sequence[Station], lexicon: Lexicon
     forms, owners = [], collections.defaultdict(set)
     for station in stations:
         with _blaming(station):
-            forms.append(_forms(station))
+            forms.append(korean_forms(station))
         for written, _ in itertools.chain(*forms[-1]):
             owners[written.replace(" ", "")].add(station.entry)
     for station, groups in zip(stations, forms, strict=True):
@@ -72,7 +72,7 @@ def _foreign(station: Station, lexicon: Lexicon) -> list[list[Saying]]:
     return [[Saying(phones) for phones in group] for group in own + looked_up]
 
 
-def _forms(station: Station) -> list[list[Form]]:
+def korean_forms(station: Station) -> list[list[Form]]:
     """Those of the name, and those of each alias."""
     given = [(form, as_written(form)) for text in station.pronunciations for form in readings(text)]
     return [given or _by_rule(station.names), *(_by_rule([alias]) for alias in station.aliases)]

@@ -1,0 +1,111 @@
+"""From recovered phrases to slots: what each phrase fills, what a correction takes back, and what stays in doubt."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stationvoice.meaning.domain import Domain, Filling
+from stationvoice.meaning.recovery import UNKNOWN_COST, Heard, Phrase
+
+Chances = dict[str, float]  # of each value of one slot
+
+_MAX_WORDS = 5  # rivals for one place
+_DOUBTFUL = 0.5
+_REPAIR_DOUBT = 0.15  # the least odds against any repair
+
+
+class Slots(NamedTuple):
+    chances: dict[str, Chances]
+    certain: bool  # nothing was repaired, ambiguous or contradicted
+
+
+@dataclass
+class _Said:
+    slots: tuple[str, ...]
+    tentative: bool
+    chances: Chances
+
+
+def fill(phrases: list[Phrase], domain: Domain) -> Slots:
+    said: list[_Said] = []
+    certain, correcting = not any(phrase.repaired for phrase in phrases), False
+    for phrase in phrases:
+        correcting |= phrase.template.role == "correction" and bool(said)
+        for filling in phrase.template.fillings:
+            new = _Said(filling.slots, filling.tentative, _chances(phrase, filling))
+            if correcting:
+                certain &= _take_back(said, new, domain)
+            said.append(new)
+        correcting &= not phrase.template.fillings
+    if correcting:  # 부산 말고: taken back, with nothing in its place
+        said.pop()
+    slots, settled = _assign(said, domain)
+    return Slots(slots, certain and settled and not correcting and all(len(c) == 1 for c in slots.values()))
+
+
+def _chances(phrase: Phrase, filling: Filling) -> Chances:
+    chances: Chances = {}
+    for reading in filling.readings:
+        parts = [{part: 1.0} if isinstance(part, str) else _values(phrase.places[part]) for part in reading]
+        for combination in itertools.islice(itertools.product(*(part.items() for part in parts)), 100):
+            value = "".join(text for text, _ in combination)
+            share = math.prod(share for _, share in combination) / len(filling.readings)
+            chances[value] = chances.get(value, 0) + share
+    return chances
+
+
+def _values(heard: Heard) -> Chances:
+    """A repaired word shares its chance with the possibility that none was said."""
+    weights: Chances = {}
+    for word, distance in heard.words:
+        if len(weights) < _MAX_WORDS or not heard.repaired:
+            weights.setdefault(word.value, math.exp(-distance))
+    total = sum(weights.values()) + heard.repaired * (math.exp(-UNKNOWN_COST) + _REPAIR_DOUBT * max(weights.values()))
+    return {value: weight / total for value, weight in weights.items()}
+
+
+def _related(one: _Said, other: _Said, domain: Domain) -> bool:
+    kind = domain.slots[one.slots[0]]
+    return one.slots == other.slots or (kind != "text" and kind == domain.slots[other.slots[0]])
+
+
+def _take_back(said: list[_Said], new: _Said, domain: Domain) -> bool:
+    """Drop what `new` corrects. In 대전에서 아니 대구, 대구 takes the slot too. False if nothing is like it."""
+    same = [old for old in said if not new.tentative and not old.tentative and old.slots == new.slots]
+    related = [old for old in said if _related(old, new, domain)]
+    old = (same or related or said)[-1] if said else new
+    said[:] = [other for other in said if other is not old]
+    if related and new.tentative:
+        new.slots, new.tentative = old.slots, old.tentative
+    return bool(related)
+
+
+def _assign(said: list[_Said], domain: Domain) -> tuple[dict[str, Chances], bool]:
+    """Tentative values take the last of their free slots, in order: 부산 is a destination, and 서울 부산 a journey."""
+    mentions: dict[str, list[Chances]] = {}
+    firm, settled = [item for item in said if not item.tentative], True
+    for item in firm:
+        mentions.setdefault(item.slots[0], []).append(item.chances)
+    for item in reversed([item for item in said if item.tentative]):
+        taken = [slot for slot in item.slots if slot in mentions]
+        if any(_best(item.chances) == _best(chances) for slot in taken for chances in mentions[slot]):
+            continue  # said twice
+        slot = ([slot for slot in item.slots if slot not in mentions] or item.slots)[-1]
+        if any(_related(item, other, domain) and other.slots[0] not in item.slots for other in firm):
+            settled = False  # in 세 명, 아이 한 명, the three may include the child
+            item.chances = {value: _DOUBTFUL * chance for value, chance in item.chances.items()}
+        mentions.setdefault(slot, []).append(item.chances)
+
+    slots = {}
+    for slot in (slot for slot in domain.slots if slot in mentions):
+        merged: Chances = {}
+        for value, chance in itertools.chain(*(chances.items() for chances in reversed(mentions[slot]))):
+            merged[value] = merged.get(value, 0) + chance / len(mentions[slot])
+        slots[slot] = dict(sorted(merged.items(), key=lambda item: -item[1]))
+    stations = [_best(chances) for slot, chances in slots.items() if domain.slots[slot] == "station"]
+    return slots, settled and len(set(stations)) == len(stations)
+
+
+def _best(chances: Chances) -> str:
+    return max(chances, key=chances.__getitem__)

@@ -1,0 +1,293 @@
+"""Continuous recognition by token passing, after Kwon, Hwang and Park:
+
+    score = acoustic + z * trigram + z_pos * part-of-speech trigram - insertion - eojeol-rule penalty
+
+A node holds one token for each history of the trigram. Where two tokens meet that tell different things, the loser is
+remembered with its deficit, and the n-best are the paths whose deficits add up to least.
+"""
+
+import heapq
+import itertools
+from collections.abc import Iterable
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from stationvoice.acoustic.tying import SILENCE
+from stationvoice.arrays import offsets, require
+from stationvoice.jit import kernel
+from stationvoice.search.decoder import Penalty
+from stationvoice.search.ngrams import END, START, NgramTables, advance
+from stationvoice.search.units import (
+    AGAINST_RULES,
+    FUNCTION,
+    NO_INSERTION,
+    NO_UNIT,
+    NOISE,
+    OUTLOOK_STEP,
+    PASSING,
+    TELLING,
+    Network,
+)
+
+Weight = Annotated[float, Meta(ge=0, le=1e3)]
+
+_NOTHING = np.float32(-np.inf)
+_LINKS_PER_FRAME = 1500  # on average; once they are used up, no more rivals are remembered
+_EXIT_EVERY = 2  # frames: leaving a tree is most of the work, and a frame late does no harm
+_ROOM = 4  # times `max_tokens` may be proposed in one frame
+_MAX_PATHS = 30  # are followed for each one of the n-best, since many tell the same
+
+# A link is a unit and the link before it; or, with no unit, the meeting of a winner and a loser.
+_LINK = np.dtype(
+    [(name, np.int32) for name in ("before", "unit", "loser", "tags", "closing", "story")]
+    + [("deficit", np.float32), ("charged", np.float32)]  # all that the path has paid to the models and rules
+)
+_TOKEN = np.dtype([("node", np.int32), ("history", np.int32), ("link", np.int32), ("score", np.float32)])
+
+
+class SentenceSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """In log likelihood. The defaults suit a network."""
+
+    beam: Annotated[float, Meta(ge=1, le=1e6)] = 130.0
+    max_tokens: Annotated[int, Meta(ge=10, le=10**5)] = 1200  # the beam narrows while more are alive
+    word_weight: Weight = 8.0  # z
+    tag_weight: Weight = 1.5  # z_pos
+    insertion_penalty: Penalty = 0.0
+    rule_penalty: Penalty = 8.0
+    state_penalty: Penalty = 0.0
+    noise_penalty: Weight = 5.0  # for each frame
+    temperature: Annotated[float, Meta(ge=0.01, le=1e3)] = 23.0  # divides scores before they become shares
+    doubtful_lead: Annotated[float, Meta(ge=1, le=1e6)] = 88.0  # of the free loop, each second: it halves confidence
+    doubt_steepness: Annotated[float, Meta(ge=0, le=10)] = 1.7
+
+
+class Sentence(NamedTuple):
+    units: tuple[int, ...]
+    score: float  # over that of silence throughout
+
+
+class Sentences(NamedTuple):
+    best: list[Sentence]
+    acoustic: float  # the first one's score without its units' models and rules
+
+
+class _Tables(NamedTuple):
+    states: np.ndarray
+    first_child: np.ndarray
+    outlooks: np.ndarray
+    first_exit: np.ndarray
+    exit_roots: np.ndarray
+    exit_units: np.ndarray
+    words: np.ndarray
+    tags: np.ndarray
+    flags: np.ndarray
+    openings: np.ndarray
+    closings: np.ndarray
+    own_costs: np.ndarray
+    meeting_costs: np.ndarray
+
+
+class SentenceDecoder:
+    """Holds nothing of an utterance, so threads may share one."""
+
+    def __init__(self, network: Network, settings: SentenceSettings) -> None:
+        graph, units, self._settings = network.graph, network.units, settings
+        self.texts, self._flags, self._highest_state = (
+            units.texts.split("\n"),
+            units.flags.tolist(),
+            network.highest_state,
+        )
+        self._models = network.grammar.word_model.tables(), network.grammar.tag_model.tables()
+        step = np.float32(settings.word_weight * OUTLOOK_STEP)
+        meetings = settings.insertion_penalty * (units.meetings & NO_INSERTION == 0)
+        meetings += settings.rule_penalty * (units.meetings & AGAINST_RULES != 0)
+        self._tables = _Tables(
+            graph.states.astype(np.uint32),
+            offsets(graph.children, first=graph.roots).astype(np.uint32),
+            step * graph.outlooks.astype(np.float32),
+            offsets(graph.exits).astype(np.uint32),
+            graph.exit_roots.astype(np.uint32),
+            graph.exit_units.astype(np.int32) - 1,
+            units.words.astype(np.int32),
+            units.tags.astype(np.int32),
+            units.flags.astype(np.int32),
+            units.openings.astype(np.int32),
+            units.closings.astype(np.int32),
+            step * units.shares.astype(np.float32),
+            meetings.astype(np.float32),
+        )
+
+    def decode(self, scores: np.ndarray, count: int = 1) -> Sentences:
+        """The best sentences for state scores [frames, states], best first. No two have the same telling units."""
+        require(scores.ndim == 2 and scores.shape[1] > self._highest_state, "the scores do not fit the units")
+        s = self._settings
+        weights = np.array([s.beam, s.word_weight, s.tag_weight, s.state_penalty, s.noise_penalty], np.float32)
+        links, last, score = _search(scores, self._tables, *self._models, weights, s.max_tokens, count > 1)
+        found: dict[tuple[int, ...], Sentence] = {}
+        waiting: list[tuple[float, int, tuple[int, ...]]] = [(0.0, last, ())]
+        for _ in range(_MAX_PATHS * count):
+            if not waiting or len(found) == count:
+                break
+            deficit, link, later = heapq.heappop(waiting)
+            units, losers, deficits, places = (part.tolist() for part in _follow(links, link))
+            for loser, more, place in zip(losers, deficits, places, strict=True):
+                if deficit + more < s.beam:
+                    heapq.heappush(waiting, (deficit + more, loser, (*later, *units[:place])))
+            said = (*later, *units)[::-1]
+            found.setdefault(tuple(u for u in said if self._flags[u] & TELLING), Sentence(said, score - deficit))
+        return Sentences(list(found.values()), score + float(links["charged"][last]))
+
+    def text(self, units: Iterable[int]) -> str:
+        """Units joined back into eojeols."""
+        parts = (("" if self._flags[unit] & FUNCTION else " ", self.texts[unit]) for unit in units if self.texts[unit])
+        return "".join(itertools.chain(*parts)).lstrip()
+
+
+@kernel
+def _follow(links: np.ndarray, link: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The winners' units, last first; and each loser on the way, its deficit, and how many units came after it."""
+    units, losers, deficits, places = [0][:0], [0][:0], [0.0][:0], [0][:0]
+    while link:
+        if links[link].unit == NO_UNIT:
+            losers.append(int(links[link].loser))
+            deficits.append(float(links[link].deficit))
+            places.append(len(units))
+        else:
+            units.append(int(links[link].unit))
+        link = links[link].before
+    return np.array(units), np.array(losers), np.array(deficits), np.array(places)
+
+
+@kernel
+def _search(
+    scores: np.ndarray,
+    graph: _Tables,
+    word_model: NgramTables,
+    tag_model: NgramTables,
+    weights: np.ndarray,
+    max_tokens: int,
+    rivals: bool,
+) -> tuple[np.ndarray, int, float]:
+    """All links, the best path's last one, and its score."""
+    widest, word_weight, tag_weight, state_penalty, noise_penalty = weights[:5]
+    states, first_child, outlooks, first_exit, exit_roots, exit_units = graph[:6]
+    room = _ROOM * max_tokens + 1000
+    tokens, proposed = np.zeros(room, _TOKEN), np.zeros(room, _TOKEN)
+    same_node, latest = np.empty(room, np.int32), np.full(len(states), -1, np.int32)  # chains of proposed tokens
+    links = np.empty(1 + room + _LINKS_PER_FRAME * len(scores), _LINK)
+    first = links[0]
+    first.before, first.unit, first.charged, first.closing, first.story = 0, NO_UNIT, 0, 0, 0
+    first.tags, tokens[0].history = advance(tag_model, 0, START)[1], advance(word_model, 0, START)[1]
+    fits = np.zeros(NOISE + 1, np.float32)
+    used, filled, count, beam, cutoff = 1, 0, 1, widest, _NOTHING
+
+    def meet(winner: int, loser: int, deficit: float) -> int:
+        nonlocal used
+        if not rivals or links[winner].story == links[loser].story or 2 * used > len(links):
+            return winner
+        links[used] = links[winner]
+        made = links[used]
+        made.before, made.unit, made.loser, made.deficit = winner, NO_UNIT, loser, deficit
+        used += 1
+        return used - 1
+
+    def propose(node: int, history: int, link: int, score: np.float32) -> None:
+        nonlocal filled, cutoff
+        at = latest[node]
+        while at >= 0 and proposed[at].history != history:
+            at = same_node[at]
+        if at >= 0:
+            held = proposed[at]
+            if score > held.score:
+                held.link, held.score = meet(link, held.link, score - held.score), score
+            else:
+                held.link = meet(held.link, link, held.score - score)
+        elif filled < room:
+            made = proposed[filled]
+            made.node, made.history, made.link, made.score = node, history, link, score
+            same_node[filled], latest[node] = latest[node], filled
+            filled += 1
+        cutoff = max(cutoff, score - outlooks[node] - beam)
+
+    def descend(node: np.uint32, history: int, link: int, score: np.float32) -> None:
+        for child in range(first_child[node], first_child[node + np.uint32(1)]):
+            reached = score - state_penalty + fits[states[child]]
+            if reached - outlooks[child] > cutoff:
+                propose(child, history, link, reached)
+
+    def recognise(unit: int, history: int, link: int, score: np.float32, slack: np.float32) -> tuple:
+        """The link is 0 if the unit falls out of the beam."""
+        nonlocal used
+        before, tags, closing = links[link], links[link].tags, links[link].closing
+        arrived, score = score, score - graph.own_costs[unit]
+        if not graph.flags[unit] & PASSING:
+            chance, history = advance(word_model, history, graph.words[unit])
+            score += word_weight * chance - graph.meeting_costs[closing, graph.openings[unit]]
+            if score + slack > cutoff:
+                chance, tags = advance(tag_model, tags, graph.tags[unit])
+                score, closing = score + tag_weight * chance, graph.closings[unit]
+        if score + slack <= cutoff or used == len(links):
+            return history, 0, score
+        made = links[used]
+        made.before, made.unit, made.tags, made.closing = link, unit, tags, closing
+        made.charged = before.charged + arrived - score
+        made.story = (before.story * 48271 + unit + 1) % 2147483647 if graph.flags[unit] & TELLING else before.story
+        used += 1
+        return history, used - 1, score
+
+    for t in range(len(scores)):
+        row, top = scores[t], _NOTHING
+        for state in range(len(row)):
+            fits[state] = row[state] - row[SILENCE]
+            top = max(top, fits[state])
+        fits[NOISE], filled, cutoff = top - noise_penalty, 0, _NOTHING
+        for i in range(count if t else 0):  # staying put first, which sets the cutoff near where it will end
+            token = tokens[i]
+            score = token.score + fits[states[token.node]]
+            if score - outlooks[token.node] > cutoff:
+                propose(token.node, token.history, token.link, score)
+        for i in range(count):
+            node, history, link, score = np.uint32(tokens[i].node), tokens[i].history, tokens[i].link, tokens[i].score
+            if score + top - outlooks[node] <= cutoff:
+                continue
+            descend(node, history, link, score)
+            if t % _EXIT_EVERY:
+                continue
+            for way in range(first_exit[node], first_exit[node + np.uint32(1)]):
+                root, unit = exit_roots[way], exit_units[way]
+                onward, through, total = history, link, score
+                if unit != NO_UNIT:
+                    onward, through, total = recognise(unit, history, link, score, top)
+                if (unit != NO_UNIT and not through) or total + top - outlooks[root] <= cutoff:
+                    continue
+                descend(root, onward, through, total)
+                for further in range(first_exit[root], first_exit[root + np.uint32(1)]):  # units of a phone or two
+                    if exit_units[further] != NO_UNIT:
+                        after, short, reached = recognise(exit_units[further], onward, through, total, top)
+                        if short:
+                            descend(exit_roots[further], after, short, reached)
+        count = 0
+        for i in range(filled):
+            latest[proposed[i].node] = -1
+            if proposed[i].score - outlooks[proposed[i].node] > cutoff:
+                tokens[count] = proposed[i]
+                count += 1
+        beam = beam * np.float32(0.9) if count > max_tokens else min(widest, beam * np.float32(1.04))
+
+    # A path may end in a pause or on its way into one. One that is cut off elsewhere pays a whole beam.
+    best, last = _NOTHING, 0
+    for i in range(count):
+        token = tokens[i]
+        ends = states[token.node] == SILENCE
+        for way in range(first_exit[token.node], first_exit[token.node + 1]):
+            ends |= exit_roots[way] == 0
+        score = token.score - (0 if ends else widest + outlooks[token.node])
+        score += word_weight * advance(word_model, token.history, END)[0]
+        score += tag_weight * advance(tag_model, links[token.link].tags, END)[0]
+        if score > best:
+            best, last = score, meet(token.link, last, score - best) if i else token.link
+        else:
+            last = meet(last, token.link, best - score)
+    return links[:used], last, float(best)

@@ -1,0 +1,26 @@
+"""Files that earlier releases wrote, from synthetic speech. Each folder of `released/` is one format version."""
+
+import json
+
+import pytest
+
+from stationvoice import Recognizer
+from tests.conftest import ROOT
+
+pytestmark = pytest.mark.parametrize("folder", sorted((ROOT / "tests/released").iterdir()), ids=lambda path: path.name)
+
+
+def test_a_bundle_still_recognises(folder, say, run):
+    assert Recognizer.load(folder / "bundle.svb").recognize(say("부산"), 16000).candidates[0].code == "0001"
+    assert json.loads(run("inspect", folder / "bundle.svb", "--json").out)["format"] == int(folder.name)
+
+
+def test_a_bundle_takes_a_new_list_and_a_trained_model_packs(folder, corpus, say, run, tmp_path):
+    assert (
+        run("vocab", corpus / "stations.tsv", "--bundle", folder / "bundle.svb", "-o", tmp_path / "a.svb").status == 0
+    )
+    assert run("pack", folder, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "b.svb").status == 0
+    assert (tmp_path / "a.svb").read_bytes() == (tmp_path / "b.svb").read_bytes()
+    assert Recognizer.load(tmp_path / "a.svb").recognize(say("부산까지요"), 16000, sentence=True).slots == {
+        "destination": "부산"
+    }

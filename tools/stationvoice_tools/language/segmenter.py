@@ -1,0 +1,86 @@
+"""Pseudomorphemes, after Kwon, Hwang and Park: pieces of an eojeol that still spell it when put together.
+
+Kiwi finds the morphemes. Where two share a syllable (써서 is 쓰 + 어서), the first keeps it. Short pieces are easily
+misheard, so they are merged until an eojeol is one content word, perhaps a suffix, and perhaps one function word.
+"""
+
+import functools
+import itertools
+from bisect import bisect
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from stationvoice_tools.korean.hangul import split
+
+SUFFIX = "XSN"
+_FUNCTION_TAGS = ("J", "E", "XS", "VCP")
+_OTHER_CONTENT = "X"  # for a word that the tagger took for an ending, although it stands alone
+
+
+class Piece(NamedTuple):
+    text: str
+    first_tag: str  # of the Sejong set
+    last_tag: str
+
+    @property
+    def tag(self) -> str:
+        return self.first_tag if self.first_tag == self.last_tag else f"{self.first_tag}_{self.last_tag}"
+
+    @property
+    def is_function(self) -> bool:
+        return self.first_tag.startswith(_FUNCTION_TAGS)
+
+    def __str__(self) -> str:
+        """As a word of a language model."""
+        return f"{self.text}/{self.tag}"
+
+    @classmethod
+    def parse(cls, word: str) -> "Piece":
+        text, _, tag = word.partition("/")
+        tags = (tag or _OTHER_CONTENT).split("_")
+        return cls(text, tags[0], tags[-1])
+
+
+def segment(sentence: str, cuts: Sequence[int] = ()) -> list[tuple[int, Piece]]:
+    """Each piece of Hangul words, with its place. None reaches across any of the ascending `cuts`."""
+    owners: list[int | None] = [None] * len(sentence)
+    tokens = _tagger().tokenize(sentence)
+    last_tags = [""] * len(sentence)
+    for number, token in enumerate(tokens):
+        for at in range(token.start, min(token.end, len(sentence))):
+            owners[at] = number if owners[at] is None else owners[at]
+            if at == token.end - 1:
+                last_tags[at] = _plain(token.tag)
+
+    pieces: list[tuple[int, Piece]] = []
+    runs = itertools.groupby(range(len(sentence)), lambda at: (sentence[at] == " ", owners[at], bisect(cuts, at)))
+    for owner, places in ((owner, list(places)) for (space, owner, _), places in runs if not space):
+        start, tag = places[0], _OTHER_CONTENT if owner is None else _plain(tokens[owner].tag)
+        piece = Piece(sentence[start : places[-1] + 1], tag, last_tags[places[-1]] or tag)
+        if start == 0 or sentence[start - 1] == " ":
+            pieces.append((start, piece._replace(first_tag=_OTHER_CONTENT) if piece.is_function else piece))
+        elif start in cuts:
+            pieces.append((start, piece if piece.is_function else Piece(piece.text, SUFFIX, SUFFIX)))
+        elif _merges(before := pieces[-1][1], piece):
+            pieces[-1] = pieces[-1][0], Piece(before.text + piece.text, before.first_tag, piece.last_tag)
+        else:
+            pieces.append((start, piece))
+    return pieces
+
+
+def _merges(before: Piece, piece: Piece) -> bool:
+    if before.is_function:  # particles and endings run together, and 하 takes its endings; a suffix stands alone
+        return before.last_tag != SUFFIX or not piece.is_function
+    # A compound is one word. An auxiliary verb is too short to stand alone, and a stem in ㅎ changes its ending.
+    return not piece.is_function or before.last_tag == "VX" or split(before.text[-1]).coda in ("ㅎ", "ㄶ", "ㅀ")
+
+
+def _plain(tag: str) -> str:
+    return tag.partition("-")[0].replace("_", "")
+
+
+@functools.cache
+def _tagger() -> Any:
+    import kiwipiepy  # takes two seconds, which swapping a station list need not wait for
+
+    return kiwipiepy.Kiwi(num_workers=1)
