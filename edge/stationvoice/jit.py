@@ -30,15 +30,20 @@ class _ForgivingCache(caching.FunctionCache):
             super().save_overload(*entry)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call. Kernels check no bounds, so whoever calls one has checked its indices."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)(function)
     chosen_by_user = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = chosen_by_user or platformdirs.user_cache_dir("stationvoice")
     with contextlib.suppress(RuntimeError):  # nowhere to write: compile at every start
         compiled._cache = _ForgivingCache(function)  # what `enable_caching` does, but for the class
     numba.config.CACHE_DIR = chosen_by_user
     return compiled
+
+
+def bare_kernel(function: Function) -> Function:
+    """One that makes no arrays, and so is spared numba's counting of references: an atomic operation at each use."""
+    return kernel(function, _nrt=False)
 
 
 @contextlib.contextmanager

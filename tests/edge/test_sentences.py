@@ -30,7 +30,7 @@ SENTENCES = [
     ["배/NNG", "를/JKO"],
     ["이/MM", "밤/NNG"],
 ]
-PLAIN = SentenceSettings(beam=1e4, word_weight=1.0, tag_weight=0.0, rule_penalty=0.0, noise_penalty=100.0)
+PLAIN = SentenceSettings(beam=300.0, word_weight=1.0, tag_weight=0.0, rule_penalty=0.0, noise_penalty=100.0)
 ASKED = {"origin": "대전", "destination": "부산"}
 
 

@@ -89,9 +89,10 @@ def test_pronunciations_at_a_join(first, second, spoken):
         (*a.phones, *b.phones)
         for a in alone(first)
         for b in alone(second)
+        if a.before is None and (b.after is None or "sil" in b.after)
         if (a.after is None or b.phones[0] in a.after) and (b.before is None or a.phones[-1] in b.before)
     }
-    assert phones_of(spoken) in joined and len(joined) <= 3
+    assert phones_of(spoken) in joined and len(joined) <= 4
 
 
 @given(

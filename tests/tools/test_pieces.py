@@ -16,7 +16,7 @@ from stationvoice_tools.hmm.transcripts import PAUSE, context_shape
 from stationvoice_tools.korean.phones import may_follow, phones_of
 from tests import voices
 
-WORDS = [phones_of(word) for word in ("학꾜", "가난", "", "막", "나라")]
+WORDS = [phones_of(word) for word in ("학꾜", "가낭", "나라", "", "막")]
 PHONES = ("sil", *sorted(set(itertools.chain(*WORDS))))
 
 

@@ -35,6 +35,17 @@ def test_deltas_at_8_khz_with_refitted_thresholds(run, corpus, tmp_path):
     assert len({row["threshold"] for row in rows(tmp_path / "thresholds.tsv")}) > 2
 
 
+@pytest.mark.parametrize(
+    ("setting", "shown"), [('[features]\nkind = "plp"', "Gaussians"), ("codebooks = true", "shared Gaussians")]
+)
+def test_plp_and_shared_codebooks(run, corpus, small_model, tmp_path, setting, shown):
+    shutil.copytree(small_model / "checkpoints", tmp_path / "checkpoints")
+    (tmp_path / "r.toml").write_text(f"{SMALL_RECIPE}discriminative_passes = 0\n{setting}")
+    assert run("train", tmp_path / "r.toml", "--data", corpus, "-o", tmp_path).status == 0
+    assert accuracy(run, tmp_path, corpus / "stations.tsv", corpus / "test.tsv") >= 0.9
+    assert shown in run("inspect", tmp_path / "b.svb").out
+
+
 def test_a_killed_run_resumes_to_the_same_model_on_any_number_of_cores(run, corpus, small_model, tmp_path):
     arguments = ("train", corpus / "recipe.toml", "-o", tmp_path)
     with subprocess.Popen(command_line(*arguments, "--jobs", 1), stderr=subprocess.DEVNULL) as process:

@@ -17,7 +17,7 @@ _REPAIR_DOUBT = 0.15  # the least odds against any repair
 
 class Slots(NamedTuple):
     chances: dict[str, Chances]
-    certain: bool  # nothing was repaired, ambiguous or contradicted
+    certain: bool  # nothing was repaired, taken back for nothing, or at odds with the rest
 
 
 @dataclass
@@ -41,7 +41,7 @@ def fill(phrases: list[Phrase], domain: Domain) -> Slots:
     if correcting:  # 부산 말고: taken back, with nothing in its place
         said.pop()
     slots, settled = _assign(said, domain)
-    return Slots(slots, certain and settled and not correcting and all(len(c) == 1 for c in slots.values()))
+    return Slots(slots, certain and settled and not correcting)
 
 
 def _chances(phrase: Phrase, filling: Filling) -> Chances:

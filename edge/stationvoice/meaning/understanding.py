@@ -59,7 +59,8 @@ class Understander:
         ranked = {slot: self._candidates(slot, own, codes) for slot, own in chances.items()}
         firsts = [candidates[0] for candidates in ranked.values()]
         slots = {c.kind: int(c.code) if self._domain.slots[c.kind] == "integer" else c.name for c in firsts}
-        sure = best.certain and not recovery.unknown and whole > settings.accept
+        plain = best.certain and not recovery.unknown and all(len(own) == 1 for own in best.chances.values())
+        sure = plain and whole > settings.accept
         candidates = (*firsts, *(other for own in ranked.values() for other in own[1:]))
         return Result(
             Status.ACCEPTED if sure else Status.CONFIRM, None, round(whole, 3), candidates, recovery.text, slots

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from stationvoice.arrays import check_integers, offsets, require
-from stationvoice.jit import kernel
+from stationvoice.jit import bare_kernel
 
 MAX_WORDS = 65_000
 MAX_NGRAMS = 5_000_000
@@ -53,7 +53,7 @@ class Ngrams(Struct, frozen=True, forbid_unknown_fields=True):
         return NgramTables(*indices, *((STEP * w).astype(np.float32) for w in (self.log_probabilities, self.back_offs)))
 
 
-@kernel
+@bare_kernel
 def advance(model: NgramTables, history: int, word: int) -> tuple[np.float32, int]:
     """log P(word | history), and the history after it: the shortest that predicts the same."""
     total, found = np.float32(0), 1 + word

@@ -16,7 +16,7 @@ from msgspec import Meta, Struct
 
 from stationvoice.acoustic.tying import SILENCE
 from stationvoice.arrays import offsets, require
-from stationvoice.jit import kernel
+from stationvoice.jit import bare_kernel, kernel
 from stationvoice.search.decoder import Penalty
 from stationvoice.search.ngrams import END, START, NgramTables, advance
 from stationvoice.search.units import (
@@ -36,6 +36,7 @@ Weight = Annotated[float, Meta(ge=0, le=1e3)]
 _NOTHING = np.float32(-np.inf)
 _LINKS_PER_FRAME = 1500  # on average; once they are used up, no more rivals are remembered
 _EXIT_EVERY = 2  # frames: leaving a tree is most of the work, and a frame late does no harm
+_BEAM_PULL = 0.1  # how hard the beam follows the number of tokens
 _ROOM = 4  # times `max_tokens` may be proposed in one frame
 _MAX_PATHS = 30  # are followed for each one of the n-best, since many tell the same
 
@@ -51,7 +52,7 @@ class SentenceSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """In log likelihood. The defaults suit a network."""
 
     beam: Annotated[float, Meta(ge=1, le=1e6)] = 130.0
-    max_tokens: Annotated[int, Meta(ge=10, le=10**5)] = 1200  # the beam narrows while more are alive
+    max_tokens: Annotated[int, Meta(ge=10, le=10**5)] = 1000  # the beam narrows while more are alive
     word_weight: Weight = 8.0  # z
     tag_weight: Weight = 1.5  # z_pos
     insertion_penalty: Penalty = 0.0
@@ -89,6 +90,23 @@ class _Tables(NamedTuple):
     meeting_costs: np.ndarray
 
 
+class _Space(NamedTuple):
+    """What one search works in."""
+
+    tokens: np.ndarray
+    proposed: np.ndarray  # for the next frame
+    same_node: np.ndarray  # for each of those, the one before it in its node
+    latest: np.ndarray  # for each node, the last of them
+    links: np.ndarray
+    fits: np.ndarray  # each state's score in this frame
+
+    @classmethod
+    def fresh(cls, room: int, nodes: int, frames: int) -> "_Space":
+        tokens, proposed = np.zeros((2, room), _TOKEN)
+        links, fits = np.empty(1 + room + _LINKS_PER_FRAME * frames, _LINK), np.zeros(NOISE + 1, np.float32)
+        return cls(tokens, proposed, np.empty(room, np.int32), np.full(nodes, -1, np.int32), links, fits)
+
+
 class SentenceDecoder:
     """Holds nothing of an utterance, so threads may share one."""
 
@@ -123,21 +141,22 @@ class SentenceDecoder:
         """The best sentences for state scores [frames, states], best first. No two have the same telling units."""
         require(scores.ndim == 2 and scores.shape[1] > self._highest_state, "the scores do not fit the units")
         s = self._settings
-        weights = np.array([s.beam, s.word_weight, s.tag_weight, s.state_penalty, s.noise_penalty], np.float32)
-        links, last, score = _search(scores, self._tables, *self._models, weights, s.max_tokens, count > 1)
+        weights = tuple(map(np.float32, (s.beam, s.word_weight, s.tag_weight, s.state_penalty, s.noise_penalty)))
+        space = _Space.fresh(_ROOM * s.max_tokens + 1000, len(self._tables.states), len(scores))
+        last, score, acoustic = _search(scores, self._tables, *self._models, weights, s.max_tokens, count > 1, space)
         found: dict[tuple[int, ...], Sentence] = {}
         waiting: list[tuple[float, int, tuple[int, ...]]] = [(0.0, last, ())]
         for _ in range(_MAX_PATHS * count):
             if not waiting or len(found) == count:
                 break
             deficit, link, later = heapq.heappop(waiting)
-            units, losers, deficits, places = (part.tolist() for part in _follow(links, link))
+            units, losers, deficits, places = (part.tolist() for part in _follow(space.links, link))
             for loser, more, place in zip(losers, deficits, places, strict=True):
                 if deficit + more < s.beam:
                     heapq.heappush(waiting, (deficit + more, loser, (*later, *units[:place])))
             said = (*later, *units)[::-1]
             found.setdefault(tuple(u for u in said if self._flags[u] & TELLING), Sentence(said, score - deficit))
-        return Sentences(list(found.values()), score + float(links["charged"][last]))
+        return Sentences(list(found.values()), acoustic)
 
     def text(self, units: Iterable[int]) -> str:
         """Units joined back into eojeols."""
@@ -160,28 +179,27 @@ def _follow(links: np.ndarray, link: int) -> tuple[np.ndarray, np.ndarray, np.nd
     return np.array(units), np.array(losers), np.array(deficits), np.array(places)
 
 
-@kernel
+@bare_kernel
 def _search(
     scores: np.ndarray,
     graph: _Tables,
     word_model: NgramTables,
     tag_model: NgramTables,
-    weights: np.ndarray,
+    weights: tuple[np.float32, ...],
     max_tokens: int,
     rivals: bool,
-) -> tuple[np.ndarray, int, float]:
-    """All links, the best path's last one, and its score."""
-    widest, word_weight, tag_weight, state_penalty, noise_penalty = weights[:5]
+    space: _Space,
+) -> tuple[int, float, float]:
+    """The best path's last link, score and acoustic score."""
+    widest, word_weight, tag_weight, state_penalty, noise_penalty = weights
     states, first_child, outlooks, first_exit, exit_roots, exit_units = graph[:6]
-    room = _ROOM * max_tokens + 1000
-    tokens, proposed = np.zeros(room, _TOKEN), np.zeros(room, _TOKEN)
-    same_node, latest = np.empty(room, np.int32), np.full(len(states), -1, np.int32)  # chains of proposed tokens
-    links = np.empty(1 + room + _LINKS_PER_FRAME * len(scores), _LINK)
+    tokens, proposed, same_node, latest, links, fits = space
+    room = len(proposed)
     first = links[0]
     first.before, first.unit, first.charged, first.closing, first.story = 0, NO_UNIT, 0, 0, 0
     first.tags, tokens[0].history = advance(tag_model, 0, START)[1], advance(word_model, 0, START)[1]
-    fits = np.zeros(NOISE + 1, np.float32)
-    used, filled, count, beam, cutoff = 1, 0, 1, widest, _NOTHING
+    used, filled, count, beam, peak, cutoff = 1, 0, 1, widest, _NOTHING, _NOTHING
+    squeeze = np.float32(2 / room)  # once half the room is taken, the beam closes in, so the best always find a place
 
     def meet(winner: int, loser: int, deficit: float) -> int:
         nonlocal used
@@ -194,7 +212,7 @@ def _search(
         return used - 1
 
     def propose(node: int, history: int, link: int, score: np.float32) -> None:
-        nonlocal filled, cutoff
+        nonlocal filled, peak, cutoff
         at = latest[node]
         while at >= 0 and proposed[at].history != history:
             at = same_node[at]
@@ -209,7 +227,8 @@ def _search(
             made.node, made.history, made.link, made.score = node, history, link, score
             same_node[filled], latest[node] = latest[node], filled
             filled += 1
-        cutoff = max(cutoff, score - outlooks[node] - beam)
+        peak = max(peak, score - outlooks[node])
+        cutoff = max(cutoff, peak - beam * min(np.float32(1), np.float32(room - filled) * squeeze))
 
     def descend(node: np.uint32, history: int, link: int, score: np.float32) -> None:
         for child in range(first_child[node], first_child[node + np.uint32(1)]):
@@ -242,7 +261,7 @@ def _search(
         for state in range(len(row)):
             fits[state] = row[state] - row[SILENCE]
             top = max(top, fits[state])
-        fits[NOISE], filled, cutoff = top - noise_penalty, 0, _NOTHING
+        fits[NOISE], filled, peak, cutoff = top - noise_penalty, 0, _NOTHING, _NOTHING
         for i in range(count if t else 0):  # staying put first, which sets the cutoff near where it will end
             token = tokens[i]
             score = token.score + fits[states[token.node]]
@@ -271,13 +290,13 @@ def _search(
         count = 0
         for i in range(filled):
             latest[proposed[i].node] = -1
-            if proposed[i].score - outlooks[proposed[i].node] > cutoff:
+            if proposed[i].score - outlooks[proposed[i].node] >= cutoff:
                 tokens[count] = proposed[i]
                 count += 1
-        beam = beam * np.float32(0.9) if count > max_tokens else min(widest, beam * np.float32(1.04))
+        beam = min(widest, beam * np.float32(min(1.1, (max_tokens / max(count, 1)) ** _BEAM_PULL)))
 
     # A path may end in a pause or on its way into one. One that is cut off elsewhere pays a whole beam.
-    best, last = _NOTHING, 0
+    best, last, acoustic = _NOTHING, 0, _NOTHING
     for i in range(count):
         token = tokens[i]
         ends = states[token.node] == SILENCE
@@ -288,6 +307,7 @@ def _search(
         score += tag_weight * advance(tag_model, links[token.link].tags, END)[0]
         if score > best:
             best, last = score, meet(token.link, last, score - best) if i else token.link
+            acoustic = token.score + links[token.link].charged
         else:
             last = meet(last, token.link, best - score)
-    return links[:used], last, float(best)
+    return last, float(best), float(acoustic)

@@ -27,7 +27,7 @@ from stationvoice_tools.tables import read_table
 
 MIXTURE_SEARCH = SentenceSettings(
     beam=140.0,
-    max_tokens=500,
+    max_tokens=700,
     word_weight=9.0,
     state_penalty=-1.0,
     noise_penalty=6.0,
