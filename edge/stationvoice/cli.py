@@ -28,6 +28,9 @@ class Commands:
         parser.set_defaults(handler=handler, extra=extra)
         return parser
 
+    def __getitem__(self, name: str) -> argparse.ArgumentParser:
+        return self._parsers.choices[name]
+
 
 def add_bundle_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--bundle", metavar="B", help="a path, `lite`, or `standard` (the default)")

@@ -79,6 +79,11 @@ class Turn:
     def quiet_seconds(self) -> float:
         return self._quiet * FRAME_SECONDS
 
+    @property
+    def samples(self) -> np.ndarray:
+        """The utterance so far, from a little before its onset."""
+        return np.concatenate(self._frames)
+
     def push(self, block: Block) -> None:
         """Passes the block on to the background too."""
         frames, bands = self._background.add(block.samples)
@@ -139,7 +144,7 @@ class Turn:
 
     def _hear(self) -> Hearing:
         stream = self._recognizer.stream(self._background.rate, self._codes, sentence=self.sentence)
-        stream.push(np.concatenate(self._frames))
+        stream.push(self.samples)
         return stream.hearing()
 
     @staticmethod

@@ -10,6 +10,7 @@ from stationvoice.acoustic.scorer import MixtureScorer
 from stationvoice.meaning.ncm import soft_minimum
 from stationvoice_tools.evaluation import measures
 from stationvoice_tools.evaluation.scoring import Rate, run_clips
+from stationvoice_tools.hmm.gaussians import state_means
 from stationvoice_tools.recipe import read_recipe
 from stationvoice_tools.train import train
 
@@ -37,7 +38,7 @@ def main() -> None:
     trained, (triphones, phones, ratios) = train(read_recipe(options.recipe, options.data), options.folder)
     model = tasks.quantised(trained.model)
     assert isinstance(model.scorer, MixtureScorer)
-    means = measures.state_means(model.scorer.mixtures)
+    means = state_means(model.scorer.mixtures)
     normalisers = {
         "RLJC": measures.rljc,
         "Phon-NCM": measures.by_phone(phones, ratios, len(model.norms.means)),

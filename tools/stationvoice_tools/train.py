@@ -1,23 +1,20 @@
 """A whole training run, from a recipe to a trained model. Every step leaves a checkpoint."""
 
-import csv
-import io
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from stationvoice.acoustic.features import FrontEnd
-from stationvoice.acoustic.network import NeuralScorer, whisper_bank
+from stationvoice.acoustic.network import whisper_bank
 from stationvoice.acoustic.scorer import MixtureScorer, Scorer
 from stationvoice.acoustic.tying import STATES_PER_PHONE
-from stationvoice.bundle import Model, Provenance, Source
-from stationvoice.errors import StationVoiceError
-from stationvoice_bridge.atomic import write_atomically
+from stationvoice.bundle import Model, Provenance
+from stationvoice_tools.corpus.layouts import read_corpus
 from stationvoice_tools.corpus.lexicon import parse_lexicon
-from stationvoice_tools.corpus.manifest import Utterance, read_manifest
 from stationvoice_tools.corpus.recordings import Recordings
 from stationvoice_tools.hmm.aligner import Aligner
-from stationvoice_tools.hmm.discriminative import discriminate
+from stationvoice_tools.hmm.discriminative import Start, discriminate
 from stationvoice_tools.hmm.likelihood import Estimate, LikelihoodTrainer
 from stationvoice_tools.hmm.loop import free_loop
 from stationvoice_tools.hmm.norms import Ratios, training_ratios, unit_norms
@@ -25,98 +22,123 @@ from stationvoice_tools.hmm.pieces import Cutter
 from stationvoice_tools.hmm.shards import Shards
 from stationvoice_tools.hmm.speech import Speech
 from stationvoice_tools.korean.phones import may_follow
-from stationvoice_tools.recipe import Corpus, Recipe, read_recipe
-from stationvoice_tools.tables import read_text
+from stationvoice_tools.provenance import licence_of, source_of
+from stationvoice_tools.recipe import Recipe, read_recipe
+from stationvoice_tools.tables import read_text, write_table
 from stationvoice_tools.trained import FILE_NAME, TRAINED, Trained
-from stationvoice_tools.workspace import Workspace, fingerprint, open_workspace
+from stationvoice_tools.workspace import Workspace, fingerprint, needing_extra, open_workspace
 
 _SKIPS_SHOWN = 5
 
 
-def train_from_file(recipe: Path, output: Path, data: Path | None, jobs: int | None) -> None:
-    train(read_recipe(recipe, data), output, jobs)
+class Outcome(NamedTuple):
+    trained: Trained
+    ratios: Ratios
 
 
-def train(recipe: Recipe, folder: Path, jobs: int | None = None) -> tuple[Trained, Ratios]:
-    if recipe.neural:
-        _neural_trainer()  # fail now, not after the mixtures
-    corpora = {corpus: read_manifest(Path(corpus.manifest)) for corpus in recipe.corpus}
-    untranscribed = {
-        corpus: read_manifest(Path(corpus.manifest), transcribed=False)
-        for corpus in (recipe.neural.untranscribed if recipe.neural else ())
-    }
-    lexicon_text = recipe.lexicon and read_text(Path(recipe.lexicon))
-    lexicon = parse_lexicon(lexicon_text or "", Path(recipe.lexicon)) if recipe.lexicon else None
-    with open_workspace(folder / "checkpoints", jobs) as work:
-        speech = Speech(recipe, list(itertools.chain(*corpora.values())), lexicon, work)
-        aligner = Aligner(speech, korean=lexicon is None, work=work)
-        _report_skipped(speech, folder / "skipped.tsv", work)
-        cutter = Cutter(speech, aligner, recipe.augment, recipe.features.bank, recipe.seed)
-        shards = Shards(cutter, recipe.features, speech.typical_cepstrum(recipe.features), work)
-        for _ in work.track(work.map(shards.shard, range(shards.count)), shards.count, "augmenting"):
-            pass
-        trainer = LikelihoodTrainer(recipe, speech, aligner, shards, work)
-        estimate = trainer.train()
-        _report_thresholds(estimate, folder / "thresholds.tsv")
-        method = f"{recipe.model.transform}; trees by {estimate.choice.explanation}"
-        scorer: Scorer
-        sources = [_source(corpus, utterances, speech) for corpus, utterances in corpora.items()]
-        if recipe.neural:
-            extra = [Recordings(utterances, recipe.features.bank, work) for utterances in untranscribed.values()]
-            sources += [_source(*pair, found) for pair, found in zip(untranscribed.items(), extra, strict=True)]
-            cutter = Cutter(speech, aligner, recipe.neural.augment, whisper_bank(), recipe.seed)
-            scorer = _neural_trainer()(recipe.neural, estimate.tying, cutter, extra, work)
-            method += f"; fine-tuned from the encoder of {_named(recipe.neural.encoder)}"
-            method += f" ({recipe.neural.encoder_licence})"
-            if recipe.neural.teacher:
-                method += f"; taught by that of {_named(recipe.neural.teacher)}"
-        elif recipe.model.codebooks:
-            gaussians, codebooks = trainer.shared(estimate)
-            front_end = FrontEnd(recipe.features, shards.typical, estimate.projection)
-            scorer = MixtureScorer(front_end, gaussians.scorer(), codebooks)
-        else:
-            projection, gaussians = discriminate(estimate, shards, recipe.model.discriminative_passes, work)
-            scorer = MixtureScorer(FrontEnd(recipe.features, shards.typical, projection), gaussians.scorer())
-        provenance = Provenance(
-            recipe.name, recipe.licence, "korean" if lexicon is None else "lexicon", tuple(sources), method
-        )
-        name = f"ratios-{fingerprint(estimate.key, cutter.key, recipe.model, recipe.neural)}"
-        ratios = work.step(name, Ratios, lambda: training_ratios(scorer, estimate.tying, cutter, work))
-        norms = unit_norms(ratios.phones, ratios.ratios, len(speech.phones) - 1)
-        loop = free_loop(estimate.tying, may_follow if lexicon is None else lambda first, second: True)
-        trained = Trained(
-            Model(scorer, estimate.tying, norms, loop, *recipe.runtime_settings(), provenance), lexicon_text
-        )
-        TRAINED.write(folder / FILE_NAME, trained)
+def train_from_file(path: Path, output: Path, data: Path | None, jobs: int | None, scheduler: str | None) -> None:
+    if scheduler:  # its workers start in other folders
+        path, data = path.absolute(), data and data.absolute()
+    recipe = read_recipe(path, data)
+    if not recipe.neural:
+        train(recipe, output, jobs, scheduler)
+        return
+    with needing_extra("neural", "this recipe"):
+        from stationvoice_tools.neural import team
+    with team.joined():
+        if team.rank() == 0:
+            train(recipe, output, jobs, scheduler, gather=lambda: team.least(0))
+        else:  # under torchrun, the others come in once the first has made every checkpoint before the network
+            team.least(0)
+            with open_workspace(output / "checkpoints", jobs, lead=False) as work:
+                _Run(recipe, work).scorer()
+
+
+def train(
+    recipe: Recipe,
+    folder: Path,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    gather: Callable[[], object] = lambda: None,
+) -> Outcome:
+    with open_workspace(folder / "checkpoints", jobs, scheduler) as work:
+        run = _Run(recipe, work, folder)
+        gather()
+        outcome = run.finish(run.scorer())
+        TRAINED.write(folder / FILE_NAME, outcome.trained)
+        scorer = outcome.trained.model.scorer
         work.say(f"wrote {folder / FILE_NAME}: {scorer.states} states, {scorer.describe()}")
-    return trained, ratios
+    return outcome
 
 
-def _neural_trainer() -> Callable[..., NeuralScorer]:
-    try:
-        from stationvoice_tools.neural.schooling import train_network
-    except ModuleNotFoundError as error:
-        raise StationVoiceError(
-            f"this recipe needs {error.name}: install stationvoice with its [neural] extra"
-        ) from None
-    return train_network
+class _Run:
+    """Goes as far as the maximum-likelihood mixtures when made, and reports on that in `folder`."""
+
+    def __init__(self, recipe: Recipe, work: Workspace, folder: Path | None = None) -> None:
+        self._recipe, self._work = recipe, work
+        corpora = {corpus: read_corpus(Path(corpus.manifest)) for corpus in recipe.corpus}
+        untranscribed = {
+            c: read_corpus(Path(c.manifest), False) for c in (recipe.neural.untranscribed if recipe.neural else ())
+        }
+        self._lexicon_text = recipe.lexicon and read_text(Path(recipe.lexicon))
+        lexicon = parse_lexicon(self._lexicon_text or "", Path(recipe.lexicon)) if recipe.lexicon else None
+        speech = Speech(recipe.features, list(itertools.chain(*corpora.values())), lexicon, work)
+        aligner = Aligner(speech, korean=lexicon is None, work=work)
+        if folder:
+            report_skipped(speech, work, folder / "skipped.tsv")
+        self._extra = [Recordings(utterances, recipe.features.bank, work) for utterances in untranscribed.values()]
+        self._sources = [source_of(corpus, utterances, speech) for corpus, utterances in corpora.items()]
+        self._sources += [source_of(*pair, own) for pair, own in zip(untranscribed.items(), self._extra, strict=True)]
+
+        self._cutter = Cutter(speech, aligner, recipe.augment, recipe.features.bank, recipe.seed)
+        self._shards = shards = Shards(self._cutter, recipe.features, speech.typical_cepstrum(recipe.features), work)
+        shards.make_all()
+        self._trainer = LikelihoodTrainer(recipe, speech, aligner, shards, work)
+        self._estimate = self._trainer.train()
+        if folder:
+            _report_thresholds(self._estimate, folder / "thresholds.tsv")
+        if recipe.neural:
+            self._cutter = Cutter(speech, aligner, recipe.neural.augment, whisper_bank(), recipe.seed)
+
+    def scorer(self) -> Scorer:
+        recipe, estimate, shards = self._recipe, self._estimate, self._shards
+        if recipe.neural:
+            from stationvoice_tools.neural.schooling import train_network
+
+            return train_network(recipe.neural, estimate.tying, self._cutter, self._extra, self._work)
+        if recipe.model.codebooks:
+            projection, (gaussians, codebooks) = estimate.projection, self._trainer.shared(estimate)
+        else:
+            passes, codebooks = recipe.model.discriminative_passes, None
+            projection, gaussians = discriminate(Start(*estimate[:4]), shards, passes, self._work)
+        return MixtureScorer(FrontEnd(recipe.features, shards.typical, projection), gaussians.scorer(), codebooks)
+
+    def finish(self, scorer: Scorer) -> Outcome:
+        recipe, tying, cutter, work = self._recipe, self._estimate.tying, self._cutter, self._work
+        method = f"{recipe.model.transform}; trees by {self._estimate.choice.explanation}"
+        if neural := recipe.neural:
+            method += f"; fine-tuned from the encoder of {_named(neural.encoder)} ({neural.encoder_licence})"
+            method += f"; taught by that of {_named(neural.teacher)}" if neural.teacher else ""
+        licence, korean = licence_of(recipe.licence, self._sources), not recipe.lexicon
+        provenance = Provenance(recipe.name, licence, "korean" if korean else "lexicon", tuple(self._sources), method)
+        name = f"ratios-{fingerprint(self._estimate.key, cutter.key, recipe.model, recipe.neural)}"
+        ratios = work.step(name, Ratios, lambda: training_ratios(scorer, tying, cutter, work))
+        norms = unit_norms(ratios.phones, ratios.ratios, len(tying.phones) - 1)
+        loop = free_loop(tying, may_follow if korean else lambda first, second: True)
+        model = Model(scorer, tying, norms, loop, *recipe.runtime_settings(), provenance)
+        return Outcome(Trained(model, self._lexicon_text), ratios)
 
 
 def _named(encoder: str) -> str:
     return Path(encoder).name if Path(encoder).is_dir() else encoder
 
 
-def _source(corpus: Corpus, utterances: list[Utterance], speech: Speech | Recordings) -> Source:
-    used = [utterance for utterance in utterances if utterance not in speech.skipped]
-    hours = sum(speech.seconds[utterance] for utterance in used) / 3600
-    return Source(corpus.name, corpus.licence, round(hours, 3), len({utterance.speaker for utterance in used}))
-
-
-def _report_skipped(speech: Speech, path: Path, work: Workspace) -> None:
+def report_skipped(speech: Speech, work: Workspace, path: Path | None = None) -> None:
     rows = [(utterance.source, utterance.path, why) for utterance, why in speech.skipped.items()]
-    _write_table(path, ("row", "path", "why"), rows)
+    if path:
+        write_table(path, ("row", "path", "why"), rows)
     used = sum(utterance not in speech.skipped for utterance in speech.seconds)
-    work.say(f"using {used} utterances; skipped {len(rows)}" + (f", listed in {path}" if rows else ""))
+    work.say(f"using {used} utterances; skipped {len(rows)}" + (f", listed in {path}" if rows and path else ""))
     for source, _, why in rows[:_SKIPS_SHOWN]:
         work.say(f"  {source}: {why}")
 
@@ -132,12 +154,4 @@ def _report_thresholds(estimate: Estimate, path: Path) -> None:
         tying.leaves.ravel(),
     )
     rows = [(*tree, *values) for tree, *values in zip(trees, *columns, strict=True)]
-    _write_table(path, ("phone", "state", "p_count", "s_count", "c_rate", "threshold", "leaves"), rows)
-
-
-def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    # A spreadsheet would run a cell that starts like a formula.
-    cells = ([f"'{cell}" if str(cell).startswith(tuple("=+-@")) else cell for cell in row] for row in rows)
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows([header, *cells])
-    write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
+    write_table(path, ("phone", "state", "p_count", "s_count", "c_rate", "threshold", "leaves"), rows)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import hashlib
 import io
 import os
@@ -10,7 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import filelock
 import msgspec
@@ -21,6 +22,9 @@ import threadpoolctl
 
 from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.atomic import write_atomically
+
+if TYPE_CHECKING:
+    from stationvoice_tools.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,14 +39,18 @@ def fingerprint(*inputs: object) -> str:
 
 
 class Workspace:
-    def __init__(self, folder: Path, pool: ThreadPoolExecutor, jobs: int) -> None:
-        self._folder, self._pool, self.jobs = folder, pool, jobs
-        self._console = rich.console.Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    """One that does not `lead` shares another's folder: it reads checkpoints, writes none, and says nothing."""
+
+    def __init__(
+        self, folder: Path, pool: ThreadPoolExecutor, jobs: int, cluster: "Cluster | None" = None, lead: bool = True
+    ) -> None:
+        self._folder, self._pool, self.jobs, self._cluster, self._lead = folder, pool, jobs, cluster, lead
+        self._console = rich.console.Console(stderr=True, markup=False, highlight=False, soft_wrap=True, quiet=not lead)
         self._started = time.monotonic()
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process gets the checkpoints only."""
-        return {"_folder": self._folder}
+        return {"_folder": self._folder, "_lead": self._lead}
 
     def say(self, message: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - self._started), 60)
@@ -62,14 +70,14 @@ class Workspace:
             yield item
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """In order, on every core, holding few results at a time. Threads will do: kernels release the GIL."""
-        running: collections.deque[Future[Result]] = collections.deque()
-        for item in items:
-            running.append(self._pool.submit(function, item))
-            if len(running) > 2 * self.jobs:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        """In order, on the cluster if there is one, holding few results at a time."""
+        if self._cluster is None:
+            return self.map_here(function, items)
+        return _in_order(self._cluster.submitter(function), items, self._cluster.threads)
+
+    def map_here(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """The same on this machine's cores. Threads will do: kernels release the GIL."""
+        return _in_order(functools.partial(self._pool.submit, function), items, self.jobs)
 
     def load(self, name: str, kind: type[Arrays]) -> Arrays | None:
         try:
@@ -79,9 +87,10 @@ class Workspace:
             return None
 
     def save(self, name: str, arrays: tuple[Any, ...]) -> None:
-        buffer = io.BytesIO()
-        np.savez(buffer, *arrays)
-        write_atomically(self._folder / f"{name}.npz", buffer.getvalue())
+        if self._lead:
+            buffer = io.BytesIO()
+            np.savez(buffer, *arrays)
+            write_atomically(self._folder / f"{name}.npz", buffer.getvalue())
 
     def step(self, name: str, kind: type[Arrays], compute: Callable[[], Arrays]) -> Arrays:
         """The checkpoint of this name, computed first if there is none."""
@@ -92,18 +101,44 @@ class Workspace:
         return result
 
 
+def _in_order(submit: Callable[[Item], Future[Result]], items: Sequence[Item], threads: int) -> Iterator[Result]:
+    running: collections.deque[Future[Result]] = collections.deque()
+    for item in items:
+        running.append(submit(item))
+        if len(running) > 2 * threads:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
 @contextlib.contextmanager
-def open_workspace(folder: Path, jobs: int | None = None) -> Iterator[Workspace]:
+def open_workspace(
+    folder: Path, jobs: int | None = None, scheduler: str | None = None, lead: bool = True
+) -> Iterator[Workspace]:
+    folder = folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
-    try:
-        with (
-            filelock.FileLock(folder / "lock", blocking=False),
-            threadpoolctl.threadpool_limits(1),
-            ThreadPoolExecutor(jobs) as pool,
-        ):
+    cores = (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+    jobs = jobs or max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))  # torchrun's processes share them
+    with contextlib.ExitStack() as stack:
+        cluster = None
+        if lead:
+            try:
+                stack.enter_context(filelock.FileLock(folder / "lock", blocking=False))
+            except filelock.Timeout:
+                raise StationVoiceError(f"another training run is using {folder}") from None
             for leftover in folder.glob(".*.partial"):
                 leftover.unlink()
-            yield Workspace(folder, pool, jobs)
-    except filelock.Timeout:
-        raise StationVoiceError(f"another training run is using {folder}") from None
+            if scheduler:
+                with needing_extra("cluster", "--scheduler"):
+                    from stationvoice_tools.cluster import connect
+                cluster = stack.enter_context(connect(scheduler, (folder / "lock").exists))
+        stack.enter_context(threadpoolctl.threadpool_limits(1))
+        yield Workspace(folder, stack.enter_context(ThreadPoolExecutor(jobs)), jobs, cluster, lead)
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise StationVoiceError(f"{what} needs {error.name}: install stationvoice with its [{extra}] extra") from None

@@ -1,6 +1,7 @@
 """Audio files in any format that libsndfile reads: WAV, FLAC, Ogg Vorbis and Opus, MP3, AIFF and more."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -11,10 +12,15 @@ from stationvoice.errors import AudioError
 _MAX_SAMPLES = 64_000_000  # over all channels: 256 MB as floats
 
 
-def read_audio(path: Path, max_seconds: float, start: float = 0.0, end: float | None = None) -> tuple[np.ndarray, int]:
-    """float32 [samples, channels] and their rate. Reading stops one sample past `max_seconds`."""
+def read_audio(
+    path: Path, max_seconds: float, start: float = 0.0, end: float | None = None, **raw: Any
+) -> tuple[np.ndarray, int]:
+    """float32 [samples, channels] and their rate. Reading stops one sample past `max_seconds`.
+
+    For a file with no header, `raw` tells soundfile its format.
+    """
     try:
-        with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+        with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False, **raw) as sound:
             rate = check_rate(sound.samplerate)
             first = round(start * rate)
             if first and first >= sound.frames:

@@ -1,16 +1,22 @@
 """Manifests: tables of recordings and what is said in them."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from stationvoice.errors import StationVoiceError
 from stationvoice_tools.korean.spelling import normalise
 from stationvoice_tools.tables import Row, read_table
 
-_COLUMNS = {"path": ("file",), "speaker": (), "text": ("transcript",), "start": (), "end": ()}
+_COLUMNS = {
+    "path": ("file", "파일", "파일명", "경로"),
+    "speaker": ("clientid", "화자"),
+    "text": ("transcript", "sentence", "문장", "전사"),
+    "start": (),
+    "end": (),
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Utterance:
     path: Path
     speaker: str
@@ -18,6 +24,7 @@ class Utterance:
     start: float
     end: float | None
     source: str  # the manifest and row, for messages
+    fault: str = ""  # why its corpus says that the text is not to be trusted
 
 
 def read_manifest(path: Path, transcribed: bool = True) -> list[Utterance]:
@@ -27,21 +34,19 @@ def read_manifest(path: Path, transcribed: bool = True) -> list[Utterance]:
 def _utterance(row: Row) -> Utterance:
     if not row.cells["path"]:
         raise row.error("the path is empty")
-    start, end = _seconds(row, "start") or 0.0, _seconds(row, "end")
+    source = f"{row.path}, row {row.line}"
+    start = seconds(row.cells.get("start") or "0", source)
+    end = seconds(row.cells["end"], source) if row.cells.get("end") else None
     if end is not None and end <= start:
         raise row.error(f"end {end} is not after start {start}")
     audio = row.path.parent / row.cells["path"].replace("\\", "/")
-    source = f"{row.path}, row {row.line}"
     return Utterance(audio, row.cells.get("speaker", ""), normalise(row.cells.get("text", "")), start, end, source)
 
 
-def _seconds(row: Row, column: str) -> float | None:
-    if not (cell := row.cells.get(column)):
-        return None
+def seconds(text: str, source: str) -> float:
     try:
-        seconds = float(cell.replace(",", "."))
+        if 0 <= (time := float(text.replace(",", "."))) < 1e7:
+            return time
     except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < 1e7:
-        raise row.error(f"{column} must be a time in seconds, not {cell!r}")
-    return seconds
+        pass
+    raise StationVoiceError(f"{source}: start and end must be a time in seconds, not {text!r}")

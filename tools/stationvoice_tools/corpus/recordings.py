@@ -50,7 +50,7 @@ class Recordings:
         self._bank, self._work = bank, work
         order = np.random.default_rng(0).permutation(len(utterances))
         self.batches = [[utterances[i] for i in part] for part in np.array_split(order, -(-len(order) // _BATCH))]
-        files = [[(u.path.resolve(), u.start, u.end, _stamp(u)) for u in batch] for batch in self.batches]
+        files = ([(u.path.resolve(), u.start, u.end, _stamp(u)) for u in batch] for batch in self.batches)
         self._keys = [fingerprint(batch, bank.rate, bank.bands) for batch in files]
         self.key = fingerprint(self._keys)
         self.seconds: dict[Utterance, float] = {}
@@ -108,11 +108,14 @@ def _stamp(utterance: Utterance) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def _full_scale(utterance: Utterance, rate: int) -> np.ndarray:
-    samples = read_mono(utterance.path, rate, MAX_SECONDS + 1, utterance.start, utterance.end)
+def check_audio(samples: np.ndarray, rate: int) -> None:
     if not _MIN_SECONDS <= len(samples) / rate <= MAX_SECONDS:
         raise StationVoiceError(f"the audio must last {_MIN_SECONDS} to {MAX_SECONDS:.0f} s")
-    peak = np.abs(samples).max()
-    if not 0 < peak < np.inf:
+    if not 0 < np.abs(samples).max() < np.inf:
         raise StationVoiceError("the audio is silent, or holds samples that are not numbers")
-    return np.round(samples / peak * 32767).astype(np.int16)
+
+
+def _full_scale(utterance: Utterance, rate: int) -> np.ndarray:
+    samples = read_mono(utterance.path, rate, MAX_SECONDS + 1, utterance.start, utterance.end)
+    check_audio(samples, rate)
+    return np.round(samples / np.abs(samples).max() * 32767).astype(np.int16)

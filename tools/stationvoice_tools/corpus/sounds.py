@@ -5,16 +5,39 @@ from pathlib import Path
 import numpy as np
 import scipy.fft
 
-from stationvoice.audio.convert import Resampler, to_mono
+from stationvoice.acoustic.activity import signal_to_noise
+from stationvoice.acoustic.features import Analysis
+from stationvoice.audio.convert import Resampler, as_channels, to_mono
 from stationvoice.audio.files import read_audio
 from stationvoice.errors import StationVoiceError
 
 _AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff"}
+_KSPON_PCM = {"format": "RAW", "subtype": "PCM_16", "endian": "LITTLE", "samplerate": 16000, "channels": 1}
+_CLIPPED_SAMPLES, _CLIPPED_SHARE = 20, 0.001
 _MAX_SECONDS = 60.0  # of each noise or room
 
 
+def read_recording(path: Path, max_seconds: float, start: float, end: float | None) -> tuple[np.ndarray, int]:
+    """As `read_audio`, and also KsponSpeech's headerless files."""
+    return read_audio(path, max_seconds, start, end, **(_KSPON_PCM if path.suffix.lower() == ".pcm" else {}))
+
+
+def is_clipped(channels: np.ndarray) -> bool:
+    """Whether many samples lie at the recording's own limit, which need not be full scale."""
+    sizes = np.abs(channels)
+    return bool((sizes >= 0.995 * sizes.max()).sum() > max(_CLIPPED_SAMPLES, _CLIPPED_SHARE * sizes.size))
+
+
+def measured_snr(samples: np.ndarray, rate: int) -> float:
+    """In dB, as the recogniser judges it. NaN if there is nothing to judge."""
+    if len(samples) < rate // 10 or not np.isfinite(samples).all():
+        return np.nan
+    bank = Analysis().bank
+    return signal_to_noise(bank.energies(Resampler(rate, bank.rate).push(to_mono(as_channels(samples)), last=True)))
+
+
 def read_mono(path: Path, rate: int, max_seconds: float, start: float = 0.0, end: float | None = None) -> np.ndarray:
-    channels, source_rate = read_audio(path, max_seconds, start, end)
+    channels, source_rate = read_recording(path, max_seconds, start, end)
     return Resampler(source_rate, rate).push(to_mono(channels), last=True)
 
 

@@ -10,14 +10,16 @@ import rich.console
 import rich.progress
 from msgspec.structs import replace
 
-from stationvoice.bundle import BUNDLE
+from stationvoice.bundle import BUNDLE, SHIPPED
 from stationvoice.cli import fail
 from stationvoice.commands import load_recognizer, print_json
 from stationvoice.errors import AudioError, StationVoiceError
-from stationvoice_tools.corpus.manifest import Utterance, read_manifest
+from stationvoice_tools.corpus.layouts import read_corpus
+from stationvoice_tools.corpus.manifest import Utterance
+from stationvoice_tools.corpus.sounds import measured_snr
 from stationvoice_tools.evaluation.calibration import calibrate_site, cases_of, scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
-from stationvoice_tools.evaluation.scoring import AnswerKey, Summary, run_clips, summarise
+from stationvoice_tools.evaluation.scoring import AnswerKey, Outcome, Summary, run_clip, summarise
 
 
 def evaluate(
@@ -28,13 +30,40 @@ def evaluate(
     snr: float | None,
     rooms: Path | None,
     rate: int | None,
+    report: Path | None,
+    rival: str | None,
 ) -> int:
     if snr is not None and noise is None:
         raise StationVoiceError("--snr needs --noise")
+    if rival and not report:
+        raise StationVoiceError("--compare needs --report")
     conditions = Conditions(noise, Conditions.snr if snr is None else snr, rooms, rate)
-    unreadable: list[str] = []
-    clips = _clips(read_manifest(manifest), conditions, unreadable)
-    summary = summarise(run_clips(load_recognizer(bundle), clips))
+    recognizers = [load_recognizer(name) for name in ([bundle, rival] if rival else [bundle])]
+    if report:
+        from stationvoice_tools.reports import evaluation, page  # matplotlib is slow to import
+
+        page.check_output(report)
+    keys, unreadable = [AnswerKey(r.bundle.vocabulary.entries) for r in recognizers], list[str]()
+    outcomes: list[list[Outcome]] = [[] for _ in recognizers]
+    speakers, snrs = [], []
+    for utterance, samples, own_rate in _clips(read_corpus(manifest), conditions, unreadable):
+        for recognizer, key, own in zip(recognizers, keys, outcomes, strict=True):
+            own.append(run_clip(recognizer, key, utterance.text, samples, own_rate))
+        speakers.append(utterance.speaker)
+        snrs.append(measured_snr(samples, own_rate) if report else 0.0)
+    if report:
+        names = [Path(name or SHIPPED[0]).name for name in (bundle, rival)]
+        names = [str(bundle), str(rival)] if names[0] == names[1] and rival else names
+        models = (recognizer.bundle.model for recognizer in recognizers)
+        runs = [
+            evaluation.Run(n, m.provenance.licence, m.decision.accept, o)
+            for n, m, o in zip(names, models, outcomes, strict=False)
+        ]
+        note = f"{len(speakers):,} clips, {conditions}." + f" {len(unreadable)} more were unreadable." * bool(
+            unreadable
+        )
+        evaluation.write_report(report, f"Evaluation on {manifest.name}", note, runs, speakers, snrs)
+    summary = summarise(outcomes[0])
     if as_json:
         print_json({**msgspec.to_builtins(summary), "unreadable": unreadable})
     else:
@@ -45,22 +74,21 @@ def evaluate(
 
 
 def calibrate(manifest: Path, bundle: str | None, output: Path, wrong_rate: float) -> None:
-    utterances, recognizer = read_manifest(manifest), load_recognizer(bundle)
+    utterances, recognizer = read_corpus(manifest), load_recognizer(bundle)
     unreadable: list[str] = []
     key = AnswerKey(recognizer.bundle.vocabulary.entries)
-    heard = [
-        (key.codes(text), cases_of(recognizer, scores_of(recognizer, samples, rate), key.codes(text)))
-        for text, samples, rate in _clips(utterances, Conditions(), unreadable)
-    ]
+    heard, is_name = [], []
+    for utterance, samples, rate in _clips(utterances, Conditions(), unreadable):
+        codes = key.codes(utterance.text)
+        heard.append(cases_of(recognizer, scores_of(recognizer, samples, rate), codes))
+        is_name.append(bool(codes))
     if unreadable:
         raise StationVoiceError(
             f"{len(unreadable)} recordings cannot be read: mend them, or take them out of {manifest}"
         )
     model = recognizer.bundle.model
     speakers = [utterance.speaker or str(number) for number, utterance in enumerate(utterances)]
-    done = calibrate_site(
-        [cases for _, cases in heard], [bool(codes) for codes, _ in heard], speakers, model.decision, wrong_rate
-    )
+    done = calibrate_site(heard, is_name, speakers, model.decision, wrong_rate)
     BUNDLE.write(output, replace(recognizer.bundle, model=replace(model, decision=done.settings)))
     print(f"{output}: accepts above a confidence of {done.settings.accept:.3f}. On recordings held out of each fit:")
     for label, before, after in zip(("accepted and right", "accepted and wrong"), done.before, done.after, strict=True):
@@ -69,13 +97,13 @@ def calibrate(manifest: Path, bundle: str | None, output: Path, wrong_rate: floa
 
 def _clips(
     utterances: Sequence[Utterance], conditions: Conditions, unreadable: list[str]
-) -> Iterator[tuple[str, np.ndarray, int]]:
+) -> Iterator[tuple[Utterance, np.ndarray, int]]:
     console, quiet = rich.console.Console(stderr=True), not sys.stderr.isatty()
     for number, utterance in enumerate(
         rich.progress.track(utterances, "", console=console, transient=True, disable=quiet)
     ):
         try:
-            yield utterance.text, *conditions.clip(utterance, number)
+            yield utterance, *conditions.clip(utterance, number)
         except AudioError as error:
             unreadable.append(f"{utterance.source}: {error}")
             fail(unreadable[-1])

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from stationvoice.audio.convert import Resampler, check_rate, to_mono
-from stationvoice.audio.files import read_audio
 from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 from stationvoice_tools.corpus import sounds
@@ -33,9 +32,17 @@ class Conditions:
         sounds.sound_files(self.noise)
         sounds.sound_files(self.rooms)
 
+    def __str__(self) -> str:
+        changes = (
+            self.rooms and "in rooms",
+            self.noise and f"in noise at {self.snr:g} dB",
+            self.rate and f"at {self.rate} Hz",
+        )
+        return ", ".join(map(str, filter(None, changes))) or "as recorded"
+
     def clip(self, utterance: Utterance, number: int) -> tuple[np.ndarray, int]:
         """Samples and their rate. The clip's `number` picks its room and its stretch of noise."""
-        channels, rate = read_audio(utterance.path, MAX_SPEECH_SECONDS, utterance.start, utterance.end)
+        channels, rate = sounds.read_recording(utterance.path, MAX_SPEECH_SECONDS, utterance.start, utterance.end)
         if not (self.noise or self.rooms or self.rate) or not len(channels) or not np.isfinite(channels).all():
             return channels, rate
         samples, random = to_mono(channels), np.random.default_rng(number)

@@ -9,9 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.cluster.vq
 
-from stationvoice.acoustic.mixtures import Mixtures
 from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE
-from stationvoice.arrays import offsets
 from stationvoice.meaning.evidence import Evidence
 from stationvoice_tools.hmm.norms import unit_norms
 
@@ -49,16 +47,6 @@ def by_triphone(
         return (evidence.ratios - norms.means[units]) / norms.deviations[units]
 
     return normalise
-
-
-def state_means(mixtures: Mixtures) -> np.ndarray:
-    """[states, dimensions]: each state's Gaussians, by their weights."""
-    offset, mean_step, root_step = mixtures.scales.astype(np.float64)
-    weights = np.exp(mixtures.constants - 2 * np.log(root_step * mixtures.root_codes).sum(axis=1))[:, None]
-    starts = offsets(mixtures.sizes)[:-1]
-    return np.add.reduceat(weights * (offset + mean_step * mixtures.mean_codes), starts) / np.add.reduceat(
-        weights, starts
-    )
 
 
 def lbg(vectors: np.ndarray, size: int) -> np.ndarray:

@@ -106,15 +106,18 @@ def _key(text: str) -> str:
     return normalise(text).replace(" ", "").strip(".,!?").casefold()
 
 
+def run_clip(recognizer: Recognizer, key: AnswerKey, text: str, samples: np.ndarray, rate: int) -> Outcome:
+    """CPU time runs from samples in memory to the decision."""
+    started = time.process_time()
+    result = recognizer.recognize(samples, rate)
+    spent = time.process_time() - started
+    return Outcome(text, key.codes(text), result, len(samples) / rate, spent)
+
+
 def run_clips(recognizer: Recognizer, clips: Iterable[tuple[str, np.ndarray, int]]) -> list[Outcome]:
-    """Each clip is its text, samples and rate. CPU time runs from samples in memory to the decision."""
-    key, outcomes = AnswerKey(recognizer.bundle.vocabulary.entries), []
-    for text, samples, rate in clips:
-        started = time.process_time()
-        result = recognizer.recognize(samples, rate)
-        spent = time.process_time() - started
-        outcomes.append(Outcome(text, key.codes(text), result, len(samples) / rate, spent))
-    return outcomes
+    """Each clip is its text, samples and rate."""
+    key = AnswerKey(recognizer.bundle.vocabulary.entries)
+    return [run_clip(recognizer, key, *clip) for clip in clips]
 
 
 def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,22 +11,21 @@ from stationvoice.acoustic.features import Analysis, FrontEnd
 from stationvoice.acoustic.tying import SILENCE, Tying
 from stationvoice.errors import StationVoiceError
 from stationvoice.search.alignment import align
-from stationvoice_tools.corpus.manifest import Utterance
 from stationvoice_tools.corpus.recordings import Batch
 from stationvoice_tools.hmm import transforms, trees
 from stationvoice_tools.hmm.gaussians import Gaussians, moments
 from stationvoice_tools.hmm.speech import Speech
-from stationvoice_tools.hmm.transcripts import TranscriptGraph, even_contexts, transcript_graph
+from stationvoice_tools.hmm.transcripts import even_contexts
 from stationvoice_tools.hmm.trees import ContextStatistics
 from stationvoice_tools.korean.phones import CLASSES
 from stationvoice_tools.workspace import Workspace, fingerprint
 
 UNALIGNED = -1
 _LOUD_RANGE_DB = 28.0  # under the level of speech
-_SILENCE_BONUS = (
-    5.0,
-    20.0,
-)  # for a loud and a quiet frame; without it the states next to a pause learn to swallow the pause
+# For a loud and a quiet frame. Without it, the states next to a pause learn to swallow the pause.
+_SILENCE_BONUS = (5.0, 20.0)
+_TRAINING_BATCHES = 48  # some five hours: a model this small learns no more from the rest
+_NONE_ALIGNED = "no utterance could be aligned: each is too short for its text"
 _CEPSTRA = 13
 _FLOOR_DB = 45.0
 _MONOPHONE_GAUSSIANS = (0, 0, 0, 200, 200, 300, 400, 500, 600, 800, 1000, 1000)  # after each pass
@@ -65,17 +64,59 @@ def merge_statistics(parts: Iterable[ContextStatistics]) -> ContextStatistics:
     return functools.reduce(merge, parts)
 
 
+class Alignments(Protocol):
+    key: str
+    korean: bool
+
+    def alignment(self, index: int) -> Alignment: ...
+
+
+def align_batch(
+    speech: Speech, index: int, table: np.ndarray, score: Callable[[Batch, int], np.ndarray], bonus: tuple[float, float]
+) -> Alignment:
+    """`score` gives the state scores of a batch's utterance, and silence gets a `bonus` in loud and in quiet frames."""
+    batch, transcripts = speech.batch(index), speech.graphs(index)
+    contexts, units, words = np.full((3, len(batch.energies)), UNALIGNED, np.int32)
+    misfits = np.full(len(transcripts), np.inf)
+    for i in batch.readable():
+        frames, transcript = batch.frames(i), transcripts[i]
+        scores, states = score(batch, i), table[transcript.graph.states]
+        bonuses = np.where(_loud(batch.energies[frames]), *bonus)
+        scores[:, SILENCE] += bonuses
+        path = align(scores, transcript.graph._replace(states=states))
+        if len(path):
+            contexts[frames], units[frames] = transcript.graph.states[path], transcript.units[path]
+            words[frames] = transcript.words[path]
+            scores[:, SILENCE] -= bonuses
+            shortfall = scores.max(axis=1) - scores[np.arange(len(path)), states[path]]
+            misfits[i] = shortfall[states[path] != SILENCE].mean()
+    return Alignment(contexts, units, words, misfits)
+
+
+def skip_misfits(speech: Speech, alignments: Alignments, work: Workspace) -> None:
+    batches = range(len(speech.batches))
+    found = work.map(lambda index: alignments.alignment(index).misfits, batches)
+    misfits = np.concatenate(list(work.track(found, len(batches), "aligning the corpus")))
+    if not len(fitted := misfits[np.isfinite(misfits)]):
+        raise StationVoiceError(_NONE_ALIGNED)
+    median = np.median(fitted)
+    limit = median + max(_OUTLIER_DEVIATIONS * 1.48 * np.median(np.abs(fitted - median)), _OUTLIER_MISFIT)
+    for utterance, misfit in zip((u for batch in speech.batches for u in batch), misfits, strict=True):
+        if misfit > limit:
+            cause = "the audio is too short for the text" if np.isinf(misfit) else "the text does not fit the audio"
+            speech.skipped.setdefault(utterance, f"would not align: {cause}")
+
+
 class Aligner:
     """Trains itself when made. Utterances that would not align are added to `speech.skipped`."""
 
     def __init__(self, speech: Speech, korean: bool, work: Workspace) -> None:
         self._speech, self.korean, self._work = speech, korean, work
-        self._batches = range(len(speech.batches))
+        self._batches = range(min(len(speech.batches), _TRAINING_BATCHES))
         self.key = fingerprint(speech.key, korean, _SILENCE_BONUS)
         rate, bands = speech.analysis.rate, speech.analysis.bands
         analysis = Analysis(rate, bands, min(_CEPSTRA, bands), _FLOOR_DB, prior_frames=20.0, context=4)
         self._front_end = FrontEnd(analysis, speech.typical_cepstrum(analysis), transforms.deltas(analysis))
-        self._graphs: dict[Utterance, TranscriptGraph] = {}
 
         self._use(trees.monophones(speech.phones), "flat", self._flat_statistics)
         self._refine("monophones", _MONOPHONE_GAUSSIANS)
@@ -87,7 +128,7 @@ class Aligner:
         grown = trees.grow_trees(seen, self.questions, _TRIPHONE_THRESHOLD, _TRIPHONE_MIN_FRAMES)
         self._use(trees.tie(phones, self.questions, grown, [_TRIPHONE_THRESHOLD] * len(grown)), "tied", lambda: seen)
         self._refine("triphones", _TRIPHONE_GAUSSIANS)
-        self._report_misfits()
+        skip_misfits(speech, self, work)
 
     def alignment(self, index: int) -> Alignment:
         return self._work.step(f"alignment-{self.key}-{index}", Alignment, lambda: self._align(index)[0])
@@ -105,35 +146,19 @@ class Aligner:
         def one_pass(total: int) -> Gaussians:
             summed = functools.reduce(np.add, self._work.map(statistics, self._batches))
             if not summed[:, 0].any():
-                raise StationVoiceError("no utterance could be aligned: each is too short for its text")
+                raise StationVoiceError(_NONE_ALIGNED)
             return self._model.updated(summed, total)
 
         for number, total in self._work.track(enumerate(schedule), len(schedule), f"aligning with {name}"):
             self._model = self._work.step(f"{name}-{self.key}-{number}", Gaussians, functools.partial(one_pass, total))
 
     def _align(self, index: int) -> tuple[Alignment, np.ndarray]:
-        batch, utterances = self._speech.batch(index), self._speech.batches[index]
-        features, scorer = self._features(batch), self._model.scorer()
-        contexts, units, words = np.full((3, len(features)), UNALIGNED, np.int32)
-        misfits = np.full(len(utterances), np.inf)
-        for i in batch.readable():
-            frames, transcript = batch.frames(i), self._graph(utterances[i])
-            scores, states = scorer.score(features[frames]), self._table[transcript.graph.states]
-            bonus = np.where(_loud(batch.energies[frames]), *_SILENCE_BONUS)
-            scores[:, SILENCE] += bonus
-            path = align(scores, transcript.graph._replace(states=states))
-            if len(path):
-                contexts[frames], units[frames] = transcript.graph.states[path], transcript.units[path]
-                words[frames] = transcript.words[path]
-                scores[:, SILENCE] -= bonus
-                shortfall = scores.max(axis=1) - scores[np.arange(len(path)), states[path]]
-                misfits[i] = shortfall[states[path] != SILENCE].mean()
-        return Alignment(contexts, units, words, misfits), features
+        features, scorer = self._features(self._speech.batch(index)), self._model.scorer()
 
-    def _graph(self, utterance: Utterance) -> TranscriptGraph:
-        if utterance not in self._graphs:
-            self._graphs[utterance] = transcript_graph(self._speech.words[utterance], len(self._speech.phones))
-        return self._graphs[utterance]
+        def score(batch: Batch, i: int) -> np.ndarray:
+            return scorer.score(features[batch.frames(i)])
+
+        return align_batch(self._speech, index, self._table, score, _SILENCE_BONUS), features
 
     def _features(self, batch: Batch) -> np.ndarray:
         features = np.empty((len(batch.energies), len(self._front_end.projection)), np.float32)
@@ -148,7 +173,7 @@ class Aligner:
             for i in batch.readable():
                 loud = _loud(batch.energies[batch.frames(i)])
                 loud = np.convolve(np.pad(loud, 5), np.ones(11), "valid") > 0  # closures and soft consonants too
-                words = speech.words[speech.batches[index][i]]
+                words = speech.words(speech.batches[index][i])
                 contexts[batch.frames(i)] = even_contexts(words, loud, len(speech.phones))
             return context_statistics(self._features(batch), contexts)
 
@@ -161,16 +186,6 @@ class Aligner:
             return context_statistics(features[aligned], alignment.contexts[aligned])
 
         return merge_statistics(self._work.map(statistics, self._batches))
-
-    def _report_misfits(self) -> None:
-        misfits = np.concatenate([alignment.misfits for alignment in self._work.map(self.alignment, self._batches)])
-        median = np.median(misfits[np.isfinite(misfits)])
-        deviation = 1.48 * np.median(np.abs(misfits[np.isfinite(misfits)] - median))
-        limit = median + max(_OUTLIER_DEVIATIONS * deviation, _OUTLIER_MISFIT)
-        for utterance, misfit in zip((u for batch in self._speech.batches for u in batch), misfits, strict=True):
-            if misfit > limit:
-                cause = "the audio is too short for the text" if np.isinf(misfit) else "the text does not fit the audio"
-                self._speech.skipped.setdefault(utterance, f"would not align: {cause}")
 
 
 def _loud(energies: np.ndarray) -> np.ndarray:

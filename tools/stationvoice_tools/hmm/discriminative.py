@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stationvoice.acoustic.tying import Tying
 from stationvoice.arrays import offsets
 from stationvoice.jit import kernel
 from stationvoice_tools.hmm.gaussians import Gaussians, best_gaussian
-from stationvoice_tools.hmm.likelihood import Estimate
 from stationvoice_tools.hmm.mmi import MutualInformation
 from stationvoice_tools.hmm.shards import Shards
 from stationvoice_tools.workspace import Workspace, fingerprint
@@ -20,11 +20,19 @@ from stationvoice_tools.workspace import Workspace, fingerprint
 _SCALE = 0.12
 _BOOST = 0.25
 _SHARDS_AT_ONCE = 8  # shuffled together, with a checkpoint after each such round
+_SAMPLE_SHARDS = 64  # that show which states follow which
 _BATCH = 64  # pieces
 _PARTS = 4  # of a batch, worked on side by side. Fixed, so that the model does not depend on the number of cores
 _RATES = (3e-2, 6e-3, 1.2e-3, 1.2e-4)  # constants, means, log sharpness, projection
 _MIN_ERROR = 1e-3  # a state with a smaller share of a frame's error gets no gradient
 _MOMENTUM, _DECAY = 0.9, 0.99
+
+
+class Start(NamedTuple):
+    key: str
+    projection: np.ndarray
+    tying: Tying
+    gaussians: Gaussians
 
 
 class _Progress(NamedTuple):
@@ -34,20 +42,22 @@ class _Progress(NamedTuple):
     counts: np.ndarray  # rounds and steps done
 
 
-def discriminate(estimate: Estimate, shards: Shards, passes: int, work: Workspace) -> tuple[np.ndarray, Gaussians]:
+def discriminate(start: Start, shards: Shards, passes: int, work: Workspace) -> tuple[np.ndarray, Gaussians]:
     """The new projection and Gaussians."""
-    return _Trainer(estimate, shards, work).train(passes)
+    return _Trainer(start, shards, work).train(passes)
 
 
 class _Trainer:
-    def __init__(self, estimate: Estimate, shards: Shards, work: Workspace) -> None:
-        self._estimate, self._shards, self._work = estimate, shards, work
-        self._table, self._size = estimate.tying.table().ravel(), estimate.projection.shape[1]
-        model = estimate.gaussians
-        self._start = (model.constants, model.means, np.log(model.sharpness), np.zeros_like(estimate.projection))
+    def __init__(self, start: Start, shards: Shards, work: Workspace) -> None:
+        self._origin, self._shards, self._work = start, shards, work
+        self._table, self._size = start.tying.table().ravel(), start.projection.shape[1]
+        model = start.gaussians
+        self._start = (model.constants, model.means, np.log(model.sharpness), np.zeros_like(start.projection))
         self._bounds = offsets(np.array([part.size for part in self._start]))
-        sample = itertools.chain(*work.map(self._labels, range(min(shards.count, 2 * shards.batches))))
-        self._criterion = MutualInformation(estimate.tying, sample, _SCALE, _BOOST)
+        sample = itertools.chain(
+            *work.map_here(self._labels, range(min(shards.count, 2 * shards.batches, _SAMPLE_SHARDS)))
+        )
+        self._criterion = MutualInformation(start.tying, sample, _SCALE, _BOOST)
         # The projection moves in whitened coordinates, since neighbouring frames are nearly the same.
         spliced = shards.shard(0).spliced(self._size).astype(np.float64)
         strengths, directions = np.linalg.eigh(spliced.T @ spliced / max(1, len(spliced)))
@@ -57,7 +67,7 @@ class _Trainer:
         random = np.random.default_rng(0)
         order = [int(index) for _ in range(passes) for index in random.permutation(self._shards.count)]
         rounds = [order[i : i + _SHARDS_AT_ONCE] for i in range(0, len(order), _SHARDS_AT_ONCE)]
-        name = f"discriminative-{fingerprint(self._estimate.key, passes, _SCALE, _RATES, _BOOST)}"
+        name = f"discriminative-{fingerprint(self._origin.key, passes, _SCALE, _RATES, _BOOST)}"
         values = np.concatenate([part.ravel() for part in self._start])
         fresh = _Progress(values, np.zeros_like(values), np.zeros_like(values), np.zeros(2, int))
         progress = self._work.load(name, _Progress) or fresh
@@ -68,13 +78,13 @@ class _Trainer:
         return self._model(progress.values)
 
     def _one_round(self, progress: _Progress, indices: list[int], pace: float) -> None:
-        examples = list(itertools.chain(*self._work.map(self._examples, indices)))
+        examples = list(itertools.chain(*self._work.map_here(self._examples, indices)))
         rates = np.repeat(np.array(_RATES, np.float32) * np.float32(pace), np.diff(self._bounds))
         order = np.random.default_rng(progress.counts[0]).permutation(len(examples))
         for batch in np.array_split(order, max(1, len(order) // _BATCH)):
             parts = [[examples[i] for i in part] for part in np.array_split(batch, _PARTS) if len(part)]
             gradient = functools.partial(self._gradient, *self._model(progress.values))
-            total = functools.reduce(np.add, self._work.map(gradient, parts), np.zeros_like(rates))
+            total = functools.reduce(np.add, self._work.map_here(gradient, parts), np.zeros_like(rates))
             progress.counts[1] += 1
             _adam(progress.values, progress.momentum, progress.energy, total, rates, progress.counts[1])
         progress.counts[0] += 1
@@ -90,14 +100,14 @@ class _Trainer:
 
     def _parts(self, values: np.ndarray) -> list[np.ndarray]:
         parts = np.split(values, self._bounds[1:-1])
-        return [part.reshape(start.shape) for part, start in zip(parts, self._start, strict=True)]
+        return [part.reshape(first.shape) for part, first in zip(parts, self._start, strict=True)]
 
     def _model(self, values: np.ndarray) -> tuple[np.ndarray, Gaussians]:
         constants, means, log_sharpness, shift = self._parts(values)
-        first = self._estimate.gaussians
+        first = self._origin.gaussians
         constants = constants + (log_sharpness - self._start[2]).sum(axis=1)  # each Gaussian stays normalised
         gaussians = Gaussians(first.sizes, constants, means, np.exp(log_sharpness))
-        return self._estimate.projection + shift @ self._whitening, gaussians
+        return self._origin.projection + shift @ self._whitening, gaussians
 
     def _gradient(
         self, projection: np.ndarray, model: Gaussians, examples: list[tuple[np.ndarray, np.ndarray]]

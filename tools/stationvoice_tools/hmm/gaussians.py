@@ -32,6 +32,12 @@ class Gaussians(NamedTuple):
         return cls._of(np.ones(states), np.ones(states), np.zeros(shape), np.ones(shape))
 
     @classmethod
+    def decoded(cls, mixtures: Mixtures) -> "Gaussians":
+        offset, mean_step, root_step = mixtures.scales
+        means, sharpness = offset + mean_step * mixtures.mean_codes, (root_step * mixtures.root_codes) ** 2
+        return cls(mixtures.sizes.astype(np.int32), mixtures.constants, means, sharpness)
+
+    @classmethod
     def _of(cls, sizes: np.ndarray, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> "Gaussians":
         constants = np.log(weights) - 0.5 * np.log(2 * np.pi * variances).sum(axis=1)
         return cls(sizes.astype(np.int32), *(array.astype(np.float32) for array in (constants, means, variances**-0.5)))
@@ -69,6 +75,16 @@ class Gaussians(NamedTuple):
             states.append(_fit_state(own if len(own) else pooled[None], pooled, floor, int(size), random))
         sizes = np.array([len(weights) for weights, _, _ in states])
         return self._of(sizes, *(np.concatenate(part) for part in zip(*states, strict=True)))
+
+
+def state_means(mixtures: Mixtures) -> np.ndarray:
+    """[states, dimensions]: each state's Gaussians, by their weights."""
+    model = Gaussians.decoded(mixtures)
+    weights, starts = (
+        np.exp(model.constants - np.log(model.sharpness).sum(axis=1, dtype=float))[:, None],
+        offsets(model.sizes)[:-1],
+    )
+    return np.add.reduceat(weights * model.means, starts) / np.add.reduceat(weights, starts)
 
 
 def mean_and_variance(statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -107,7 +107,7 @@ class LikelihoodTrainer:
     def _tie(self, seen: ContextStatistics) -> tuple[Tying, Choice]:
         settings, questions = self._recipe.trees, self._aligner.questions
         grown = trees.grow_trees(seen, questions, lowest_threshold(settings), settings.min_frames)
-        choice = choose_thresholds(settings, grown, self._speech.phone_counts())
+        choice = choose_thresholds(settings, grown, self._speech.phone_counts)
         states = 1 + sum(tree.leaves(threshold) for tree, threshold in zip(grown, choice.thresholds, strict=True))
         if states > MAX_STATES:
             raise StationVoiceError(f"the trees have {states} leaves, over {MAX_STATES}: raise trees.threshold")

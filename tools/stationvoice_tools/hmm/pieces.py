@@ -17,7 +17,7 @@ from stationvoice_tools.corpus.recordings import Recordings
 from stationvoice_tools.corpus.sounds import sound_files, speech_power
 from stationvoice_tools.corpus.voice import Delivery, Marks, resynthesise
 from stationvoice_tools.hmm import takes
-from stationvoice_tools.hmm.aligner import Aligner
+from stationvoice_tools.hmm.aligner import Alignments
 from stationvoice_tools.hmm.routes import Kinds, Sentence
 from stationvoice_tools.hmm.speech import Speech
 from stationvoice_tools.hmm.takes import UNLABELLED, Take
@@ -35,7 +35,9 @@ class Piece(NamedTuple):
 
 
 class Cutter:
-    def __init__(self, speech: Speech, aligner: Aligner, settings: Augmentation, bank: Filterbank, seed: int) -> None:
+    def __init__(
+        self, speech: Speech, aligner: Alignments, settings: Augmentation, bank: Filterbank, seed: int
+    ) -> None:
         self._speech, self._aligner, self._settings, self._bank, self._seed = speech, aligner, settings, bank, seed
         self.batches = len(speech.batches)
         self.count = settings.copies * self.batches
@@ -45,7 +47,7 @@ class Cutter:
         self.key = fingerprint(aligner.key, replace(settings, copies=1), sounds, seed)
         # A speaker with four times the usual amount of speech counts twice, not four times.
         seconds = speech.seconds_by_speaker()
-        usual = np.median(list(seconds.values()))
+        usual = np.median(list(seconds.values()) or 1)
         self._kept_share = {speaker: np.sqrt(usual / total) for speaker, total in seconds.items()}
         self._kinds = Kinds.of(speech.phones, aligner.korean)
         self._surroundings = Surroundings(settings, bank.rate)
@@ -62,7 +64,7 @@ class Cutter:
             sentence = Sentence(alignment.within(batch.frames(i)), self._kinds)
             in_fragments = random.random() < settings.fragment_share
             for route in sentence.fragments(random) if in_fragments else sentence.words(settings.max_words, random):
-                if random.random() < self._kept_share[utterance.speaker]:
+                if random.random() < self._kept_share.get(utterance.speaker, 1):
                     alone = random.random() < settings.isolated_share
                     take = (takes.isolated if alone else takes.running)(sentence, route, settings, random)
                     pieces.append(self._piece(audio, batch.marks(i), take, alone, voices, random))

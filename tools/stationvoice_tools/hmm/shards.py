@@ -35,6 +35,11 @@ class Shards:
     def shard(self, index: int) -> Shard:
         return self._work.step(f"{self._name}-{index}", Shard, functools.partial(self._make, index))
 
+    def make_all(self) -> None:
+        made = self._work.map(lambda index: len(self.shard(index).rows), range(self.count))
+        for _ in self._work.track(made, self.count, "augmenting"):
+            pass
+
     def _make(self, index: int) -> Shard:
         analysis = self._analysis
         cepstra = [np.zeros((2 * analysis.context + 1, analysis.cepstra))]  # so that even an empty shard has a window

@@ -1,76 +1,118 @@
-"""The training corpus: recordings, and their transcripts as phones."""
+"""The training corpus: recordings, and their transcripts as phones, which are kept on disk batch by batch."""
 
 import collections
+import functools
+import itertools
+from typing import NamedTuple
 
 import numpy as np
 
 from stationvoice.acoustic.features import Analysis
 from stationvoice.acoustic.tying import MAX_PHONES, SILENCE_NAME, STATES_PER_PHONE
 from stationvoice.errors import StationVoiceError
+from stationvoice.search.alignment import StateGraph
 from stationvoice_tools.corpus.lexicon import Lexicon, look_up
 from stationvoice_tools.corpus.manifest import Utterance
 from stationvoice_tools.corpus.recordings import Recordings, require_some
+from stationvoice_tools.hmm.transcripts import TranscriptGraph, Words, transcript_graph
 from stationvoice_tools.korean.phones import Phones, phones_of
 from stationvoice_tools.korean.rules import spoken_forms
-from stationvoice_tools.korean.spelling import readings
-from stationvoice_tools.recipe import Recipe
+from stationvoice_tools.korean.spelling import read_out
 from stationvoice_tools.workspace import Workspace, fingerprint
 
 _MAX_CHARACTERS = 2000
+_TYPICAL_BATCHES = 32  # enough to know the mean of speech
+
+
+class _Graphs(NamedTuple):
+    values: np.ndarray  # every array of every utterance's graph, end to end
+    sizes: np.ndarray  # [utterances, arrays]
 
 
 class Speech:
-    def __init__(self, recipe: Recipe, utterances: list[Utterance], lexicon: Lexicon | None, work: Workspace) -> None:
-        self.analysis, self._work = recipe.features, work
+    """Given `phones`, those are the model's, and an utterance that needs another is skipped."""
+
+    def __init__(
+        self,
+        analysis: Analysis,
+        utterances: list[Utterance],
+        lexicon: Lexicon | None,
+        work: Workspace,
+        phones: tuple[str, ...] | None = None,
+    ) -> None:
+        self.analysis, self._lexicon, self._work = analysis, lexicon, work
         self.skipped: dict[Utterance, str] = {}
-        transcripts = {}
+        usable, used, distinct = {}, set(), set()
         for utterance in utterances:
             try:
-                transcripts[utterance] = _transcribe(utterance, lexicon)
+                words = transcribe(utterance, lexicon)
+                needed = set(itertools.chain.from_iterable(itertools.chain(*words)))
+                if phones and not needed <= set(phones):
+                    raise StationVoiceError(f"the model has no phone '{min(needed - set(phones))}'")
             except StationVoiceError as error:
                 self.skipped[utterance] = str(error)
-        require_some(transcripts, self.skipped)
-        used = {phone for words in transcripts.values() for word in words for variant in word for phone in variant}
+            else:
+                usable[utterance] = None
+                used |= needed
+                distinct.update(word[0] for word in words)
+        require_some(usable, self.skipped)
         if not 2 <= len(used) < MAX_PHONES or SILENCE_NAME in used:
             raise StationVoiceError(
                 f"the transcripts use {len(used)} phones: there must be 2 to {MAX_PHONES - 1}, none '{SILENCE_NAME}'"
             )
-        self.phones = (SILENCE_NAME, *sorted(used))
-        number = {phone: i for i, phone in enumerate(self.phones)}
-        self.words = {
-            utterance: [[tuple(number[phone] for phone in variant) for variant in word] for word in words]
-            for utterance, words in transcripts.items()
-        }
-        recordings = Recordings(list(transcripts), self.analysis.bank, work)
+        self.phones = phones or (SILENCE_NAME, *sorted(used))
+        counts = collections.Counter(itertools.chain(*distinct))
+        # For each tree, how often its phone occurs in the list of distinct words.
+        self.phone_counts = np.repeat([counts[phone] for phone in self.phones[1:]], STATES_PER_PHONE)
+        recordings = Recordings(list(usable), analysis.bank, work)
         self.batches, self.batch, self.seconds = recordings.batches, recordings.batch, recordings.seconds
         self.skipped |= recordings.skipped
-        self.key = fingerprint(recordings.key, self.phones, list(self.words.values()), [u.speaker for u in transcripts])
+        self.key = fingerprint(recordings.key, self.phones, lexicon, [(u.text, u.speaker) for u in usable])
 
-    def phone_counts(self) -> np.ndarray:
-        """For each tree, how often its phone occurs in the list of distinct words."""
-        distinct = {word[0] for words in self.words.values() for word in words}
-        counts = np.bincount([phone for word in distinct for phone in word], minlength=len(self.phones))
-        return np.repeat(counts[1:], STATES_PER_PHONE)
+    def words(self, utterance: Utterance) -> Words:
+        number = {phone: i for i, phone in enumerate(self.phones)}
+        return [[[number[phone] for phone in way] for way in word] for word in transcribe(utterance, self._lexicon)]
+
+    def graphs(self, index: int) -> list[TranscriptGraph]:
+        def compile_all() -> _Graphs:
+            graphs = (transcript_graph(self.words(u), len(self.phones)) for u in self.batches[index])
+            arrays = [[*graph.graph, graph.units, graph.words] for graph in graphs]
+            return _Graphs(
+                np.concatenate(list(itertools.chain(*arrays))), np.array([list(map(len, a)) for a in arrays])
+            )
+
+        values, sizes = self._work.step(f"graphs-{self.key}-{index}", _Graphs, compile_all)
+        parts, count = np.split(values, np.cumsum(sizes)[:-1]), sizes.shape[1]
+        rows = (parts[first : first + count] for first in range(0, len(parts), count))
+        return [TranscriptGraph(StateGraph(*graph), units, words) for *graph, units, words in rows]
 
     def seconds_by_speaker(self) -> dict[str, float]:
+        """Of those who are named."""
         totals: dict[str, float] = collections.defaultdict(float)
         for utterance, seconds in self.seconds.items():
-            totals[utterance.speaker] += seconds
+            if utterance.speaker:
+                totals[utterance.speaker] += seconds
         return totals
 
     def typical_cepstrum(self, analysis: Analysis) -> np.ndarray:
-        """The mean of speech, over all utterances."""
-        means = []
-        for batch in self._work.map(self.batch, range(len(self.batches))):
-            for i in batch.readable():
-                cepstra, weights = analysis.levelled_cepstra(batch.energies[batch.frames(i)])
-                means.append(np.average(cepstra, axis=0, weights=weights))
-        return np.array(np.mean(means, axis=0, dtype=np.float64), np.float32)
+        """The mean of speech."""
+
+        def means(index: int) -> list[np.ndarray]:
+            batch = self.batch(index)
+            levelled = (analysis.levelled_cepstra(batch.energies[batch.frames(i)]) for i in batch.readable())
+            return [np.average(cepstra, axis=0, weights=weights) for cepstra, weights in levelled]
+
+        found = itertools.chain(*self._work.map(means, range(min(len(self.batches), _TYPICAL_BATCHES))))
+        return np.array(np.mean(list(found), axis=0, dtype=np.float64), np.float32)
 
 
-def _transcribe(utterance: Utterance, lexicon: Lexicon | None) -> list[list[Phones]]:
-    if len(utterance.text) > _MAX_CHARACTERS:
-        raise StationVoiceError(f"the text is longer than {_MAX_CHARACTERS} characters")
-    if lexicon is not None:
-        return look_up(utterance.text, lexicon)
-    return [list(dict.fromkeys(map(phones_of, spoken_forms(word)))) for word in readings(utterance.text)[0].split()]
+def transcribe(utterance: Utterance, lexicon: Lexicon | None) -> list[list[Phones]]:
+    """The pronunciations of each word."""
+    if utterance.fault or len(utterance.text) > _MAX_CHARACTERS:
+        raise StationVoiceError(utterance.fault or f"the text is longer than {_MAX_CHARACTERS} characters")
+    return list(map(_korean, read_out(utterance.text).split())) if lexicon is None else look_up(utterance.text, lexicon)
+
+
+@functools.lru_cache(20_000)
+def _korean(word: str) -> list[Phones]:
+    return list(dict.fromkeys(map(phones_of, spoken_forms(word))))

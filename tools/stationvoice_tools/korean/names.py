@@ -19,6 +19,11 @@ def without_suffix(name: str) -> str:
     return re.sub(r"(?<=\S\S) ?역(?= ?[(\[]|$)", "", name)
 
 
+def main_name(name: str) -> str:
+    """Less what it has in brackets."""
+    return _BRACKETS.sub(" ", without_suffix(name)).strip() or name
+
+
 def written_forms(name: str) -> list[str]:
     """Each thing that a passenger may call this station, in Hangul spelling. The main name comes first."""
     name = normalise(name)

@@ -86,6 +86,11 @@ def _syllable_phones(syllable: str) -> Phones:
     return tuple(phone for phone in (ONSETS.get(onset), _VOWELS[vowel], CODAS.get(coda)) if phone)
 
 
+def letters_of(phone: str) -> str:
+    """The Hangul letters that are said so, with spaces between."""
+    return " ".join(letter for table in (ONSETS, _VOWELS, CODAS) for letter, own in table.items() if own == phone)
+
+
 def may_follow(first: str, second: str) -> bool:
     """Whether spoken Korean has this pair: a syllable is an optional onset, a vowel, and an optional coda."""
     if first in _VOWELS.values():

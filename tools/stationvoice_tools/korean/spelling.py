@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from stationvoice.errors import StationVoiceError
-from stationvoice_tools.korean.numbers import DIGITS, sino_korean
+from stationvoice_tools.korean.numbers import DIGITS, counting, sino_korean
 
 MAX_READINGS = 4
 
@@ -19,6 +19,7 @@ _LATIN_WORDS = {
     "EXPO": "엑스포", "BEXCO": "벡스코", "KINTEX": "킨텍스", "COEX": "코엑스", "KAIST": "카이스트",
     "POSCO": "포스코", "CITY": "시티", "PARK": "파크", "TOWN": "타운", "CENTER": "센터",
 }  # fmt: skip
+_NATIVE_COUNTERS = "명|개(?![월국년])|살|시|마리|장|가지|달(?!러)|사람|잔|번째|군데|곳|권|병"
 _LONGEST_INITIALISM = 4
 _DOTS = "·ㆍ․‧∙•・⋅"
 _TOKEN = re.compile(r"(?P<hangul>[가-힣]+)|(?P<digits>\d+(?:[.,]\d+)*)|(?P<latin>[A-Za-z]+)|(?P<other>.)", re.A | re.S)
@@ -87,3 +88,17 @@ def _read_digits(digits: str, before: str, after: str) -> list[str]:
     if re.match("연[대승패속]", after):  # a word of its own, too
         number += " "
     return [number, one_by_one] if len(digits) > 2 and "0" not in digits else [number]
+
+
+def read_out(transcript: str) -> str:
+    """A sentence in Hangul words. Numbers are read as in prose, not as in names: 2명 is 두 명, and 3.5% 삼 점 오 퍼센트."""
+
+    def counted(match: re.Match[str]) -> str:
+        return f"{counting(int(match[1]))} "
+
+    text = re.sub(rf"(?<![\d.,])(1?[1-9]|[12]0) ?(?={_NATIVE_COUNTERS})", counted, normalise(transcript))
+    text = re.sub(r"(?<![\d.,])(6|10)월", lambda match: "유월" if match[1] == "6" else "시월", text)
+    text = re.sub(
+        r"(?<![\d.])(\d+)\.([0-9]+)(?![\d.]\d)", lambda m: f"{m[1]} 점 {''.join(DIGITS[int(d)] for d in m[2])}", text
+    )
+    return readings(re.sub(r"(?<=[\d가-힣]) ?%", " 퍼센트", text))[0]

@@ -9,7 +9,7 @@ from stationvoice.bundle import BUNDLE, locate
 from stationvoice.errors import StationVoiceError
 from stationvoice.search.units import Grammar
 from stationvoice_bridge.atomic import write_atomically
-from stationvoice_tools.korean.spelling import PronunciationError, readings
+from stationvoice_tools.korean.spelling import PronunciationError, read_out
 from stationvoice_tools.language import ngrams
 from stationvoice_tools.language.build import tags_beside
 from stationvoice_tools.language.network import estimate_grammar
@@ -57,7 +57,7 @@ def _readable(path: Path) -> list[str]:
     sentences = []
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         try:
-            sentences += readings(line)[:1] if line.strip() else []
+            sentences += [read_out(line)] if line.strip() else []
         except PronunciationError as error:
             print(f"{path}, line {number}: left out: {error}", file=sys.stderr)
     if not sentences:

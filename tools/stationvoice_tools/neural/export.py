@@ -10,6 +10,7 @@ from torch import nn
 from stationvoice.acoustic.dense import Dense
 from stationvoice.acoustic.network import TAPS, Block, NeuralScorer
 from stationvoice_tools.neural.encoder import Encoder, Layer
+from stationvoice_tools.packing.quantise import float_layer
 
 
 def export(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> NeuralScorer:
@@ -37,6 +38,33 @@ def export(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> NeuralScorer:
     blocks = tuple(block(cast(Layer, layer)) for layer in encoder.layers)
     head = dense(encoder.head, after=encoder.layer_norm)
     return NeuralScorer(convolution(encoder.conv1), convolution(encoder.conv2), encoder.heads, blocks, head)
+
+
+def imported(scorer: NeuralScorer) -> Encoder:
+    """The other way. Its layer norms start plain, since theirs are folded into the layers after them."""
+    width, inner = scorer.first.shape[0], scorer.blocks[0].expand.shape[0] if scorer.blocks else 1
+    encoder = Encoder(width, scorer.heads, inner, len(scorer.blocks), scorer.states)
+
+    def fill(layer: Dense, *parts: nn.Linear | nn.Conv1d) -> None:
+        for part, weights, biases in zip(
+            parts, *(np.split(array, len(parts)) for array in float_layer(layer)), strict=True
+        ):
+            if isinstance(part, nn.Conv1d):
+                weights = weights.reshape(len(weights), TAPS, -1).transpose(0, 2, 1)
+            part.weight.detach().copy_(torch.from_numpy(weights))
+            if part.bias is not None:  # that of the keys shifts all of a query's matches alike, and so does nothing
+                part.bias.detach().copy_(torch.from_numpy(biases))
+
+    fill(scorer.first, encoder.conv1)
+    fill(scorer.second, encoder.conv2)
+    fill(scorer.head, encoder.head)
+    for block, layer in zip(scorer.blocks, cast(Iterable[Layer], encoder.layers), strict=True):
+        attention = layer.self_attn
+        fill(block.attend, attention.q_proj, attention.k_proj, attention.v_proj)
+        fill(block.merge, attention.out_proj)
+        fill(block.expand, layer.fc1)
+        fill(block.contract, layer.fc2)
+    return encoder
 
 
 def _balanced(weights: np.ndarray, biases: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> Dense:

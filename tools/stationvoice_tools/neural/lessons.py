@@ -87,6 +87,6 @@ class Lessons(Dataset[Pool]):
                 at += frames
         return Pool(torch.from_numpy(spectra), torch.from_numpy(labels), shapes)
 
-    def pools(self, numbers: range, workers: int) -> Iterator[Pool]:
+    def pools(self, numbers: Sequence[int], workers: int) -> Iterator[Pool]:
         """In order, made by other processes: augmenting is mostly Python, and one core could not feed a GPU."""
         return iter(DataLoader(self, batch_size=None, sampler=numbers, num_workers=min(workers, len(numbers))))

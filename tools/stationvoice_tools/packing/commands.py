@@ -1,5 +1,6 @@
 """`pack` and `vocab`."""
 
+import collections
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,13 @@ from stationvoice.language import Language
 from stationvoice_tools.corpus.lexicon import Lexicon, parse_lexicon, read_lexicon
 from stationvoice_tools.language.build import Knowledge, build_language
 from stationvoice_tools.packing.quantise import quantise
+from stationvoice_tools.packing.review import changes, sound_alikes
 from stationvoice_tools.packing.sayings import build_vocabulary
-from stationvoice_tools.packing.stations import Station, read_stations
+from stationvoice_tools.packing.stations import Note, Station, read_stations
+from stationvoice_tools.tables import Selection
 from stationvoice_tools.trained import read_trained
+
+_NOTES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,10 @@ class _Options:
     domain: Path | None
     no_domain: bool
     arpa: Path | None
+    columns: list[tuple[str, str]]
+    where: list[tuple[str, str]]
+    sheet: str | None
+    all_notes: bool
 
 
 def pack(folder: Path, keep_floats: bool, **options: Any) -> None:
@@ -43,21 +52,31 @@ def vocab(bundle: str | None, lexicon: Path | None, **options: Any) -> None:
         words = read_lexicon(lexicon) if lexicon else {}
     elif lexicon:
         raise StationVoiceError("--lexicon is for a bundle that was trained with one; use the `pronunciation` column")
-    _write(old.model, old.self_test, words, old.language, _Options(**options))
+    _write(old.model, old.self_test, words, old, _Options(**options))
 
 
-def _write(model: Model, self_test: SelfTest, lexicon: Lexicon | None, old: Language | None, options: _Options) -> None:
+def _write(model: Model, self_test: SelfTest, lexicon: Lexicon | None, old: Bundle | None, options: _Options) -> None:
     output = options.output
     for source in filter(None, (options.stations, options.domain, options.arpa)):
         if output.exists() and output.samefile(source):
             raise StationVoiceError(f"{output} is the station list or another input: give the bundle another name")
-    stations, notes = read_stations(options.stations, options.commands and lexicon is None, options.derive_codes)
+    selection, commands = Selection(options.columns, options.where, options.sheet), options.commands and lexicon is None
+    stations, notes = read_stations(options.stations, commands, options.derive_codes, selection)
     vocabulary = build_vocabulary(model.tying, stations, lexicon)
-    BUNDLE.write(output, Bundle(model, vocabulary, self_test, _language(model, stations, old, options)))
-    for note in notes:
-        print(note, file=sys.stderr)
+    BUNDLE.write(
+        output, Bundle(model, vocabulary, self_test, _language(model, stations, old.language if old else None, options))
+    )
+    notes += [*sound_alikes(vocabulary, model), *(changes(old.vocabulary.entries, vocabulary.entries) if old else ())]
+    _print_notes(notes, None if options.all_notes else _NOTES_SHOWN)
     count = sum(entry.kind == "station" for entry in vocabulary.entries)
     print(f"{output}: {count} stations, {len(stations) - count} commands, {output.stat().st_size:,} bytes")
+
+
+def _print_notes(notes: list[Note], most: int | None) -> None:
+    for kind, count in collections.Counter(note.kind for note in notes).items():
+        texts = [note.text for note in notes if note.kind == kind][:most]
+        rest = [f"and {count - len(texts):,} more: see --all-notes"] if count > len(texts) else []
+        print(f"{kind}: {count:,}", *texts, *rest, sep="\n  ", file=sys.stderr)
 
 
 def _language(model: Model, stations: list[Station], old: Language | None, options: _Options) -> Language | None:

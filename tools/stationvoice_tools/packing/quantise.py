@@ -39,3 +39,12 @@ def quantise_mixtures(model: Mixtures) -> Mixtures:
     constants = model.constants + 2 * np.log(root_step * root_codes / roots).sum(axis=1)  # normalised as rounded
     scales = np.stack([offset, mean_step, root_step]).astype(np.float32)
     return Mixtures(model.sizes.astype(np.uint16), constants.astype(np.float32), mean_codes, root_codes, scales)
+
+
+def float_layer(layer: Dense) -> tuple[np.ndarray, np.ndarray]:
+    """The plain weights [outputs, inputs] and biases that a layer stands for."""
+    codes = layer.weights
+    if codes.dtype == np.int8:
+        codes = codes.transpose(0, 2, 1, 3).reshape(-1, layer.shape[1])[: layer.shape[0]]
+    weights = codes * layer.steps[:, None] * layer.gains
+    return weights, layer.biases - weights @ layer.centres

@@ -1,15 +1,20 @@
 """Station lists: one entry, and one code, for each physical station."""
 
+import collections
 import hashlib
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from stationvoice.errors import StationVoiceError
 from stationvoice.search.vocabulary import MAX_ENTRIES, MAX_TEXT, Entry
-from stationvoice_tools.korean.names import without_suffix
+from stationvoice_tools.korean.names import main_name, without_suffix
 from stationvoice_tools.korean.spelling import normalise
-from stationvoice_tools.tables import Row, read_table
+from stationvoice_tools.tables import WHOLE, Row, Selection, read_table
 
 COMMANDS = {
     Entry("command", "CANCEL", "취소"): (),
@@ -18,12 +23,17 @@ COMMANDS = {
     Entry("command", "NO", "아니요"): ("아니오", "아뇨"),
 }
 _MAX_ALIASES = 20
+_ONE_PLACE_KM = 1.0
 _COLUMNS = {
-    "name": ("역명", "역사명", "역이름", "stationname"),
-    "code": ("역코드", "역번호", "stationcode"),
+    "name": ("역명", "역사명", "역이름", "전철역명", "철도역명", "정거장명", "역명(한글)", "한글역명", "stationname"),
+    "code": ("역코드", "역번호", "전철역코드", "역사코드", "역사번호", "stationcode"),
     "aliases": ("alias", "별칭"),
     "pronunciation": ("pronunciations", "발음"),
-    "line": ("operatorline", "노선", "노선명"),
+    "line": ("operatorline", "노선", "노선명", "선명", "호선"),
+    "line_code": ("linecode", "노선번호", "노선코드"),
+    "operator": ("운영기관", "운영기관명", "철도운영기관명"),
+    "latitude": ("위도", "역위도"),
+    "longitude": ("경도", "역경도"),
 }
 # Names that stations in different places share. A list that repeats one of these may not mean a transfer station.
 _NAMESAKES = re.compile(
@@ -31,6 +41,12 @@ _NAMESAKES = re.compile(
     "신천|신촌|신흥|안평|양원|양정|양평|연산|용문|용산|운천|월드컵경기장|장흥|종합운동장|좌천|죽전|중동|중앙|중앙로|증산|"
     "판교|화정|효자"
 )
+_NAMESAKES_OF_ONE_OPERATOR = re.compile("판교|양원")
+
+
+class Note(NamedTuple):
+    kind: str
+    text: str
 
 
 @dataclass
@@ -47,9 +63,11 @@ class Station:
         return self.row.error(f"{self.entry.name}: {complaint}")
 
 
-def read_stations(path: Path, commands: bool, derive_codes: bool = False) -> tuple[list[Station], list[str]]:
-    """The stations, followed by the commands if wanted, and notes on what was done with repeated names."""
-    rows = read_table(path, _COLUMNS, required=("name",))
+def read_stations(
+    path: Path, commands: bool, derive_codes: bool = False, selection: Selection = WHOLE
+) -> tuple[list[Station], list[Note]]:
+    """The stations, followed by the commands if wanted, and notes on what was done with repeated names and codes."""
+    rows = read_table(path, _COLUMNS, ("name",), selection)
     by_name: dict[str, list[Row]] = {}
     reserved = {entry.name: Station(entry, None, [entry.name, *more]) for entry, more in COMMANDS.items()}
     wanted = dict(reserved) if commands else {}
@@ -59,26 +77,36 @@ def read_stations(path: Path, commands: bool, derive_codes: bool = False) -> tup
         if name in reserved and (commands or row.cells.get("code") == reserved[name].entry.code):
             wanted[name] = _absorb(reserved[name], [row])
         else:
-            by_name.setdefault(without_suffix(name).replace(" ", "").casefold(), []).append(row)
+            # 이매 and 이매(성남아트센터) are compared only where the list has more to go by than names.
+            is_placed = _position(row) or row.cells.get("operator")
+            by_name.setdefault(_key(main_name(name) if is_placed else name), []).append(row)
     if len(by_name) > MAX_ENTRIES - len(COMMANDS):
         raise StationVoiceError(f"{path} has {len(by_name):,} names; the limit is {MAX_ENTRIES - len(COMMANDS):,}")
 
     stations, notes = [], []
     for key, same_name in by_name.items():
         places = _places(key, same_name)
+        spellings = collections.Counter(_key(place[0].cells["name"]) for place in places)
         for place in places:
-            codes = list(dict.fromkeys(filter(None, (row.cells.get("code") for row in place))))
-            identity = key if len(places) == 1 else f"{key}|{place[0].cells.get('line')}|{codes[:1]}"
+            codes, name = (
+                list(dict.fromkeys(filter(None, (row.cells.get("code") for row in place)))),
+                place[0].cells["name"],
+            )
+            identity = _key(name) + f"|{place[0].cells.get('line')}|{codes[:1]}" * (spellings[_key(name)] > 1)
             code = codes[0] if codes and not derive_codes else _derived_code(identity)
-            stations.append(_absorb(Station(Entry("station", code, place[0].cells["name"]), place[0]), place))
+            stations.append(_absorb(Station(Entry("station", code, name), place[0]), place))
             if len(codes) > 1 and not derive_codes:
-                notes.append(f"{key} is on several lines: kept code {code}, dropped {', '.join(codes[1:])}")
-        if len(places) > 1:
-            codes = [station.entry.code for station in stations[-len(places) :]]
-            notes.append(f"{key} may be {len(places)} places, so passengers will be asked which: {', '.join(codes)}")
+                notes.append(
+                    Note("stations on several lines", f"{key}: kept code {code}, dropped {', '.join(codes[1:])}")
+                )
+    notes += _qualify_codes(stations)
     stations += wanted.values()
     _check_codes(stations)
     return stations, notes
+
+
+def _key(name: str) -> str:
+    return without_suffix(name).replace(" ", "").casefold()
 
 
 def _check(row: Row) -> None:
@@ -93,12 +121,48 @@ def _check(row: Row) -> None:
 
 def _places(key: str, rows: list[Row]) -> list[list[Row]]:
     """Rows of one name, by place. Taking two places for one sells wrong tickets, so doubt keeps them apart."""
+    if all(map(_position, rows)):
+        places: list[list[Row]] = []
+        for row in rows:
+            near = (place for place in places if math.dist(_position(place[0]), _position(row)) < _ONE_PLACE_KM)
+            if (place := next(near, None)) is None:
+                places.append(place := [])
+            place.append(row)
+        return places
     by_code: dict[str, list[Row]] = {}
     for row in rows:
-        by_code.setdefault(row.cells.get("code") or f"on {row.cells.get('line')}", []).append(row)
-    lines = {place[0].cells.get("line") for place in by_code.values()}
+        by_code.setdefault(row.cells.get("code") or f"{_key(row.cells['name'])} on {row.cells.get('line')}", []).append(
+            row
+        )
+    lines, operators = ({place[0].cells.get(column) for place in by_code.values()} for column in ("line", "operator"))
     one_on_each_line = all(lines) and len(lines) == len(by_code)
-    return [rows] if one_on_each_line and not _NAMESAKES.fullmatch(key) else list(by_code.values())
+    namesakes = _NAMESAKES_OF_ONE_OPERATOR if all(operators) and len(operators) == 1 else _NAMESAKES
+    one_name = len({_key(row.cells["name"]) for row in rows} - {key}) <= 1
+    return [rows] if one_on_each_line and one_name and not namesakes.fullmatch(key) else list(by_code.values())
+
+
+def _position(row: Row) -> tuple[float, ...]:
+    """In kilometres north and east, at Korea's latitude. Empty if the row has none."""
+    try:
+        latitude, longitude = float(row.cells["latitude"]), float(row.cells["longitude"])
+    except (KeyError, ValueError):
+        return ()
+    return (111 * latitude, 90 * longitude) if 0 < abs(latitude) <= 90 and 0 < abs(longitude) <= 180 else ()
+
+
+def _qualify_codes(stations: list[Station]) -> list[Note]:
+    """Each line of a national list numbers its own stations. A code that several lines use gets its line in front."""
+    owners, notes = collections.defaultdict(list), []
+    for station in stations:
+        owners[station.entry.code].append(station)
+    for code, sharing in owners.items():
+        lines = [s.row and (s.row.cells.get("line_code") or s.row.cells.get("line")) for s in sharing]
+        if all(lines) and len(set(lines)) == len(sharing) > 1:
+            for station, line in zip(sharing, lines, strict=True):
+                station.entry = replace(station.entry, code=f"{line}-{code}"[-MAX_TEXT:])
+            renamed = ", ".join(f"{station.entry.name} is {station.entry.code}" for station in sharing)
+            notes.append(Note("codes that several lines use", f"{code}: {renamed}"))
+    return notes
 
 
 def _absorb(station: Station, rows: list[Row]) -> Station:

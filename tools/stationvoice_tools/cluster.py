@@ -1,0 +1,48 @@
+"""Running a workspace's map on a Dask cluster. Its workers must see the same files under the same paths."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import cloudpickle
+import distributed
+import threadpoolctl
+
+from stationvoice.errors import StationVoiceError
+
+_PATIENCE_SECONDS = 20
+
+
+class Cluster:
+    def __init__(self, client: distributed.Client) -> None:
+        self._client = client
+
+    @property
+    def threads(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+    def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """The function travels once, as a task of its own, which the scheduler repeats if its worker dies."""
+        remote = self._client.submit(cloudpickle.loads, cloudpickle.dumps(function), pure=False)
+        return lambda item: self._client.submit(_call, remote, item, pure=False)
+
+
+@contextlib.contextmanager
+def connect(address: str, folder_exists: Callable[[], bool]) -> Iterator[Cluster]:
+    try:
+        client = distributed.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise StationVoiceError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+            if not all(client.run(folder_exists).values()):
+                raise StationVoiceError("a Dask worker cannot see the output folder: put it on shared storage")
+            yield Cluster(client)
+        except (TimeoutError, distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+            raise StationVoiceError(f"the Dask cluster failed: {error}. The same command resumes") from None
+
+
+def _call(function: Callable[[Any], Any], item: Any) -> Any:
+    threadpoolctl.threadpool_limits(1)  # as on local cores, so that sums come out the same
+    return function(item)

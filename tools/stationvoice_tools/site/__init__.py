@@ -1,0 +1,1 @@
+"""One site's own voices and hall: recording them, and adapting a bundle to them."""

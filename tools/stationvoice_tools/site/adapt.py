@@ -1,0 +1,201 @@
+"""`adapt`: a bundle, tuned to one site's microphone, hall and voices, and proved on speakers that were held out."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from stationvoice import Recognizer
+from stationvoice.acoustic.features import Analysis
+from stationvoice.acoustic.network import NeuralScorer
+from stationvoice.acoustic.scorer import MixtureScorer, Scorer
+from stationvoice.bundle import BUNDLE, Bundle, Model, SelfTest, locate
+from stationvoice.errors import StationVoiceError
+from stationvoice.search.vocabulary import Entry
+from stationvoice_tools.corpus.augment import Augmentation
+from stationvoice_tools.corpus.layouts import read_corpus
+from stationvoice_tools.corpus.manifest import Utterance
+from stationvoice_tools.corpus.recordings import Batch
+from stationvoice_tools.evaluation.conditions import Conditions
+from stationvoice_tools.evaluation.scoring import AnswerKey, Summary, run_clips, summarise
+from stationvoice_tools.hmm.adaptation import adapt_mixtures
+from stationvoice_tools.hmm.aligner import Alignment, align_batch, skip_misfits
+from stationvoice_tools.hmm.pieces import Cutter
+from stationvoice_tools.hmm.speech import Speech
+from stationvoice_tools.korean.names import pronounce
+from stationvoice_tools.korean.spelling import PronunciationError, read_out
+from stationvoice_tools.packing.quantise import quantise
+from stationvoice_tools.packing.sayings import build_vocabulary
+from stationvoice_tools.packing.stations import Station
+from stationvoice_tools.provenance import licence_of, source_of
+from stationvoice_tools.recipe import Corpus
+from stationvoice_tools.train import report_skipped
+from stationvoice_tools.workspace import Workspace, fingerprint, needing_extra, open_workspace
+
+_HELD_OUT_SHARE = 0.2  # of the utterances, in whole speakers
+_MIN_TRIALS = 30
+_MAX_TRIALS = 2000
+_HEARD_SECONDS = 9000.0  # so much augmented speech is learnt from, within these many copies
+_COPIES = (2, 24)
+_MORE_WRONG = 0.005  # of the trials: the most that wrong acceptances may rise by, beyond one by chance
+# The site's own hall and microphone are what is to be learnt, so only voices and timing vary much.
+_AUGMENTATION = Augmentation(
+    room_share=0,
+    noise_share=0.25,
+    snr_db=(15, 35),
+    channel_db=1.5,
+    telephone_share=0,
+    isolated_share=0,
+    fragment_share=0.2,
+)
+
+Clip = tuple[str, np.ndarray, int]
+
+
+class Adaptation(NamedTuple):
+    bundle: Bundle
+    held_out: list[str]
+    before: Summary
+    after: Summary
+
+    @property
+    def is_better(self) -> bool:
+        more_wrong = self.after.accepted_wrong.count - self.before.accepted_wrong.count
+        safe = more_wrong <= 1 + _MORE_WRONG * self.after.accuracy.total
+        return safe and self.after.accuracy.count > self.before.accuracy.count
+
+
+def adapt(manifest: Path, bundle: str | None, output: Path, licence: str, jobs: int | None) -> None:
+    old, utterances = BUNDLE.read(locate(bundle)), read_corpus(manifest)
+    if not output.parent.is_dir() or output.is_dir() or (output.exists() and output.samefile(manifest)):
+        raise StationVoiceError(f"cannot write a bundle to {output}")
+    done = adapted(old, Corpus(str(manifest), "a site's recordings", licence), utterances, output.parent, jobs)
+    print(f"On the held-out speakers {', '.join(done.held_out)}:")
+    for label, name in (
+        ("accuracy, top 1", "accuracy"),
+        ("accepted and right", "accepted_right"),
+        ("accepted and wrong", "accepted_wrong"),
+    ):
+        print(f"{label:20}before {getattr(done.before, name)}\n{'':20}after  {getattr(done.after, name)}")
+    if not done.is_better:
+        raise StationVoiceError(
+            f"that is no better, so {output} was not written. Record more speakers, or keep the bundle"
+        )
+    BUNDLE.write(output, done.bundle)
+    print(f"wrote {output}. Its confidence is still the old one's: `stationvoice calibrate` refits it")
+
+
+def adapted(
+    old: Bundle, corpus: Corpus, utterances: list[Utterance], scratch: Path, jobs: int | None = None
+) -> Adaptation:
+    """Checkpoints go into a folder under `scratch`, which is removed afterwards."""
+    model = old.model
+    if model.provenance.language != "korean" or (isinstance(model.scorer, MixtureScorer) and model.scorer.codebooks):
+        raise StationVoiceError("adapt needs a Korean bundle, of a network or of mixtures with no shared codebooks")
+    held_out = _held_out(utterances)
+    training = [utterance for utterance in utterances if utterance.speaker not in held_out]
+    with (
+        tempfile.TemporaryDirectory(prefix=".adapt-", dir=scratch) as folder,
+        open_workspace(Path(folder), jobs) as work,
+    ):
+        trials = _trials(old, _Aligned(model, [u for u in utterances if u.speaker in held_out], work))
+        site = _Aligned(model, training, work)
+        skip_misfits(site.speech, site, work)
+        report_skipped(site.speech, work)
+        scorer = quantise(_adapted_scorer(model, site, work))
+    sources = (*model.provenance.sources, source_of(corpus, training, site.speech))
+    licence, method = licence_of(model.provenance.licence, sources), model.provenance.method.removesuffix("; adapted")
+    provenance = replace(model.provenance, sources=sources, licence=licence, method=f"{method}; adapted")
+    new = replace(old, model=replace(model, scorer=scorer, provenance=provenance), self_test=SelfTest.of(scorer))
+    return Adaptation(new, held_out, _score(old, trials), _score(new, trials))
+
+
+def _held_out(utterances: list[Utterance]) -> list[str]:
+    """The speakers who said least, since each is as good a witness and the rest have more to teach."""
+    speakers, counts = np.unique([utterance.speaker for utterance in utterances], return_counts=True)
+    if len(speakers) < 2 or "" in speakers:
+        raise StationVoiceError(
+            "adapt needs a `speaker` for every recording, and two speakers or more: some are held out"
+        )
+    order = np.argsort(counts, kind="stable")
+    enough = np.searchsorted(
+        np.cumsum(counts[order]), min(_MAX_TRIALS, max(_HELD_OUT_SHARE * len(utterances), _MIN_TRIALS))
+    )
+    return sorted(speakers[order[: min(enough + 1, len(speakers) - 1)]].tolist())
+
+
+class _Aligned:
+    """Recordings, aligned by the bundle's own scorer."""
+
+    korean = True
+
+    def __init__(self, model: Model, utterances: list[Utterance], work: Workspace) -> None:
+        analysis = model.scorer.front_end.analysis if isinstance(model.scorer, MixtureScorer) else Analysis()
+        self.speech = Speech(analysis, utterances, None, work, model.tying.phones)
+        self.key, self._scorer, self._table, self._work = (
+            fingerprint(self.speech.key),
+            model.scorer,
+            model.tying.table(),
+            work,
+        )
+
+    def alignment(self, index: int) -> Alignment:
+        def score(batch: Batch, i: int) -> np.ndarray:
+            return self._scorer.score(self._scorer.bank.energies(batch.audio(i)))
+
+        def compute() -> Alignment:
+            return align_batch(self.speech, index, self._table.ravel(), score, bonus=(0, 0))
+
+        return self._work.step(f"alignment-{self.key}-{index}", Alignment, compute)
+
+
+def _adapted_scorer(model: Model, site: _Aligned, work: Workspace) -> Scorer:
+    copies = int(np.clip(_HEARD_SECONDS / sum(site.speech.seconds.values()), *_COPIES))
+    cutter = Cutter(site.speech, site, replace(_AUGMENTATION, copies=copies), model.scorer.bank, seed=0)
+    if isinstance(model.scorer, NeuralScorer):
+        with needing_extra("neural", "adapting a network"):
+            from stationvoice_tools.neural.schooling import adapt_network
+        return adapt_network(model.scorer, model.tying, cutter, copies, work)
+    return adapt_mixtures(model.scorer, model.tying, cutter, work)
+
+
+def _trials(bundle: Bundle, held_out: _Aligned) -> list[Clip]:
+    """Names and single words as they are, and from sentences their words of two syllables or more."""
+    speech, key, trials = held_out.speech, AnswerKey(bundle.vocabulary.entries), list[Clip]()
+    for index, utterances in enumerate(speech.batches):
+        batch, bank = speech.batch(index), speech.analysis.bank
+        for i in batch.readable():
+            words = read_out(utterances[i].text).split()
+            if len(words) == 1 or key.codes(utterances[i].text):
+                trials.append((" ".join(words), *Conditions().clip(utterances[i], 0)))
+                continue
+            places = held_out.alignment(index).words[batch.frames(i)]
+            for number, word in enumerate(words):
+                if len(word) > 1 and len(frames := np.flatnonzero(places == number)):
+                    samples = batch.audio(i)[frames[0] * bank.hop : frames[-1] * bank.hop + bank.length]
+                    trials.append((word, samples / np.float32(2**16), bank.rate))
+    if len(trials) < _MIN_TRIALS:
+        raise StationVoiceError(
+            f"the held-out speakers say {len(trials)} words, and it takes {_MIN_TRIALS} to judge by"
+        )
+    return trials[:_MAX_TRIALS]
+
+
+def _score(bundle: Bundle, trials: list[Clip]) -> Summary:
+    """Among the bundle's own names. Words that are none of them are added to its list."""
+    entries, vocabulary = bundle.vocabulary.entries, bundle.vocabulary
+    key = AnswerKey(entries)
+    if words := sorted({text for text, _, _ in trials if not key.codes(text)}):
+        names = [*dict.fromkeys(entry.name for entry in entries if _is_sayable(entry.name)), *words]
+        stations = [Station(Entry("station", str(number), name), None, [name]) for number, name in enumerate(names)]
+        vocabulary = build_vocabulary(bundle.model.tying, stations, None)
+    return summarise(run_clips(Recognizer(replace(bundle, vocabulary=vocabulary, language=None)), trials))
+
+
+def _is_sayable(name: str) -> bool:
+    try:
+        return bool(pronounce(name))
+    except PronunciationError:
+        return False

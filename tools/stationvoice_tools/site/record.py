@@ -1,0 +1,161 @@
+"""`record`: one speaker, prompted through part of a station list."""
+
+import contextlib
+import hashlib
+import io
+import re
+import threading
+from pathlib import Path
+
+import filelock
+import numpy as np
+import soundfile
+from msgspec.structs import replace
+
+from stationvoice import Reason, Recognizer, Result
+from stationvoice.audio.background import Background
+from stationvoice.audio.microphone import Microphone
+from stationvoice.audio.sources import FilePlayer, Source
+from stationvoice.commands import load_recognizer
+from stationvoice.errors import AudioError, StationVoiceError
+from stationvoice.listening import Endpointing, Turn
+from stationvoice_bridge.atomic import write_atomically
+from stationvoice_tools.corpus.sounds import is_clipped, measured_snr
+from stationvoice_tools.evaluation.scoring import AnswerKey
+from stationvoice_tools.korean.phones import phones_of
+from stationvoice_tools.korean.spelling import normalise
+from stationvoice_tools.packing.sayings import build_vocabulary, korean_forms
+from stationvoice_tools.packing.stations import read_stations
+from stationvoice_tools.site.prompts import Prompts
+from stationvoice_tools.tables import Selection, read_table, write_table
+
+_HEADER = ("path", "speaker", "text")
+_GUARD_SECONDS, _PATIENCE_SECONDS = 0.15, 6.0  # for the click of the key; for the speaker to start
+_ENDPOINTING = Endpointing(pause_ms=500)
+_MIN_PEAK, _MIN_SNR_DB = 0.01, 10.0
+
+
+def record(
+    stations: Path,
+    output: Path,
+    speaker: str,
+    count: int,
+    bundle: str | None,
+    device: str | None,
+    audio: list[Path] | None,
+    columns: list[tuple[str, str]],
+    where: list[tuple[str, str]],
+    sheet: str | None,
+) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,39}", speaker := normalise(speaker)):
+        raise StationVoiceError("--speaker must be one word of letters and digits, up to 40")
+    old = load_recognizer(bundle).bundle
+    if old.model.provenance.language != "korean":
+        raise StationVoiceError("record needs a Korean bundle")
+    listed = read_stations(stations, True, True, Selection(columns, where, sheet))[0]
+    recognizer = Recognizer(replace(old, vocabulary=build_vocabulary(old.model.tying, listed, None), language=None))
+    forms = (korean_forms(station)[0][0] for station in listed)
+    prompts = Prompts({written: phones_of(spoken) for written, spoken in forms})
+    (output / speaker).mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(output / ".lock", blocking=False):
+            source: Source = FilePlayer(audio) if audio else Microphone(device)
+            with contextlib.closing(source):
+                _Sitting(recognizer, source, output, speaker).run(prompts, count)
+    except filelock.Timeout:
+        raise StationVoiceError(f"someone else is recording into {output}") from None
+
+
+class _Sitting:
+    """The manifest is written after every take, so stopping at any moment loses nothing."""
+
+    def __init__(self, recognizer: Recognizer, source: Source, folder: Path, speaker: str) -> None:
+        if source.trouble:
+            raise AudioError(source.trouble)
+        self._recognizer, self._source, self._speaker = recognizer, source, speaker
+        self._key, self._manifest = AnswerKey(recognizer.bundle.vocabulary.entries), folder / "manifest.tsv"
+        rows = (
+            read_table(self._manifest, dict.fromkeys((*_HEADER, "start", "end"), ()), _HEADER)
+            if self._manifest.exists()
+            else []
+        )
+        self._header = list(rows[0].cells) if rows else list(_HEADER)
+        self._rows = [row.cells for row in rows]
+
+    def run(self, prompts: Prompts, count: int) -> None:
+        print("Press Enter, then say the name once, as you would to a ticket machine.")
+        print("Before Enter, type r to record the last name again, s to skip this one, or q to stop.")
+        skipped: list[str] = []
+        while len(own := [row["text"] for row in self._rows if row["speaker"] == self._speaker]) < count:
+            others = [row["text"] for row in self._rows if row["speaker"] != self._speaker]
+            if (name := prompts.next(own, others, skipped)) is None or (
+                answer := _ask(f"[{len(own) + 1}/{count}] {name}")
+            ) == "q":
+                break
+            if answer == "s":
+                skipped.append(name)
+            elif answer == "r" and own:
+                print(f"again: {own[-1]}")
+                self._take(own[-1])
+            elif not answer:
+                self._take(name)
+        print(f"{self._manifest}: {len(own)} takes by {self._speaker}, {len(self._rows)} in all")
+
+    def _take(self, name: str) -> None:
+        turn, rate = self._listen()
+        if turn.result is None or turn.result.reason in (Reason.TOO_LONG, Reason.LOST_AUDIO):
+            print(f"  not kept: {turn.result.reason if turn.result else 'nothing was heard'}")
+            return
+        doubt = self._doubt(name, turn.samples, rate, turn.result)
+        if doubt and _ask(f"  {doubt}. Type k to keep it, or just Enter to drop it") != "k":
+            return
+        path, data = f"{self._speaker}/{hashlib.sha256(name.encode()).hexdigest()[:12]}.flac", io.BytesIO()
+        soundfile.write(data, turn.samples.clip(-1, 1), rate, "PCM_16", format="FLAC")
+        write_atomically(self._manifest.parent / path, data.getvalue())
+        self._rows = [
+            *(row for row in self._rows if row["path"] != path),
+            {"path": path, "speaker": self._speaker, "text": name},
+        ]
+        write_table(
+            self._manifest, self._header, ([row.get(column, "") for column in self._header] for row in self._rows)
+        )
+        print("  kept")
+
+    def _listen(self) -> tuple[Turn, int]:
+        feed, arrived = self._source.feed, threading.Event()
+        feed.wake, turn, background = arrived.set, None, None
+        while not (turn and turn.over):
+            if self._source.trouble:
+                raise AudioError(self._source.trouble)
+            for block in feed.drain():
+                background = background or Background(block.rate)
+                if turn:
+                    turn.push(block._replace(lost_before=block.lost_before and turn.heard_sound))
+                else:  # what came while the prompt was being read
+                    background.add(block.samples)
+            if background and not turn:
+                turn = Turn(self._recognizer, background, _ENDPOINTING, _GUARD_SECONDS, _PATIENCE_SECONDS)
+                self._source.cue(_GUARD_SECONDS)
+            arrived.wait(0.5)
+            arrived.clear()
+        assert background
+        return turn, background.rate
+
+    def _doubt(self, name: str, samples: np.ndarray, rate: int, result: Result) -> str | None:
+        if is_clipped(samples):
+            return "It is clipped: turn the gain down, or stand further back"
+        if np.abs(samples).max() < _MIN_PEAK:
+            return "It is very quiet: turn the gain up, or stand closer"
+        if measured_snr(samples, rate) < _MIN_SNR_DB:
+            return "There is nearly as much noise as speech"
+        if not self._key.codes(name) & {candidate.code for candidate in result.candidates}:
+            return f"It sounded more like {result.candidates[0].name if result.candidates else 'something else'}"
+        return None
+
+
+def _ask(prompt: str) -> str:
+    """The keys of a Korean layout count too. The end of the input stops the sitting."""
+    try:
+        return input(f"{prompt} > ").strip().lower().translate(str.maketrans("ㄱㄴㅂㅏ", "rsqk"))
+    except EOFError:
+        return "q"
