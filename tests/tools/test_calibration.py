@@ -78,5 +78,5 @@ def test_a_triphone_never_seen_borrows_the_statistics_of_its_like(clusters):
     means = np.array([[0.0], [1], [1.1], [9], [9.1]])
     ratios = np.random.default_rng(0).normal(np.repeat([2, 5], 4000), 1)
     normalise = measures.by_triphone(np.repeat([[1, 1, 1], [3, 3, 3]], 4000, axis=0), ratios, means, clusters)
-    unseen = Evidence([], Clues(), np.array([2, 2, 1, 0, 0, 0, 4, 4, 4]), np.zeros(2), np.array([3.0, 3.0]))
+    unseen = Evidence(Clues(), np.array([2, 2, 1, 0, 0, 0, 4, 4, 4]), np.zeros(2), np.array([3.0, 3.0]))
     assert normalise(unseen) == pytest.approx([1, -2], abs=0.1)

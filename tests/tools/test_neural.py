@@ -1,5 +1,7 @@
 import json
+import socket
 import subprocess
+import sys
 import time
 from importlib.util import find_spec
 
@@ -96,6 +98,29 @@ def test_a_teacher_labels_speech_that_has_no_transcript(run, corpus, folder, tmp
     report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", tmp_path / "n.svb", "--json").out)
     assert report["accuracy"]["rate"] >= 0.8
     assert "more speech" in run("inspect", tmp_path / "n.svb").out
+
+
+def test_two_processes_under_torchrun(run, corpus, folder, tmp_path):
+    (tmp_path / "r.toml").write_text(RECIPE.format(folder).replace("copies = 24", "copies = 36"))
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        launcher.append(f"--master-port={probe.getsockname()[1]}")
+    arguments = ["-m", "stationvoice", "train", tmp_path / "r.toml", "--data", corpus, "-o", tmp_path]
+    said = subprocess.run([*launcher, *arguments], capture_output=True, encoding="utf-8", check=False, timeout=300)
+    assert (said.returncode, said.stderr.count("training the network on")) == (0, 1), said.stderr
+    assert run("pack", tmp_path, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "n.svb").status == 0
+    report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", tmp_path / "n.svb", "--json").out)
+    assert report["accuracy"]["rate"] >= 0.8
+
+
+def test_a_quantised_scorer_goes_back_into_torch(scorer):
+    import torch
+
+    from stationvoice_tools.neural.export import imported
+
+    expected, spectrum = scorer.score(energies(64))[::2], torch.from_numpy(log_mel(energies(64)))[None]
+    np.testing.assert_allclose(imported(scorer)(spectrum)[0].detach(), expected, atol=1e-4)
+    np.testing.assert_allclose(imported(quantise(scorer))(spectrum)[0].detach(), expected, atol=0.05 * expected.std())
 
 
 def test_a_folder_that_is_no_encoder(folder, tmp_path):

@@ -1,7 +1,9 @@
 import csv
 import json
+import re
 
 import pytest
+from msgspec.structs import replace
 
 from stationvoice import Recognizer
 from stationvoice.bundle import BUNDLE, SHIPPED, locate
@@ -57,7 +59,7 @@ def test_a_name_that_cannot_be_said_stops_the_build(run, small_bundle, tmp_path,
 
 def test_the_list_is_not_overwritten(run, small_bundle, tmp_path):
     stations = write_table(tmp_path / "s.tsv", ["name"], [["서울"]])
-    assert "station list itself" in run("vocab", stations, "--bundle", small_bundle, "-o", stations).err
+    assert "is the station list" in run("vocab", stations, "--bundle", small_bundle, "-o", stations).err
 
 
 def test_packing_needs_a_finished_model(run, corpus, tmp_path):
@@ -71,7 +73,9 @@ def test_shipped_bundles_hold_the_committed_list(run, tmp_path, name):
     facts = json.loads(run("inspect", name, "--json").out)
     assert facts["commands"] == ["취소", "처음으로", "네", "아니요"]
     assert "non-commercial" in facts["licence"]
-    assert facts["bytes"] <= {"lite": 600_000, "standard": 8_500_000}[name]
+    names_only = len(BUNDLE.encode(replace(BUNDLE.read(locate(name)), language=None)))
+    assert names_only <= {"lite": 600_000, "standard": 8_500_000}[name]
+    assert facts["bytes"] - names_only <= 2_000_000
 
 
 def test_the_shipped_list_has_every_current_korail_station(shared):
@@ -87,7 +91,26 @@ def test_the_shipped_list_has_every_current_korail_station(shared):
 
 def test_every_known_station_compiles(run, shared, tmp_path):
     arguments = ("vocab", shared / "data/stations/stations.tsv", "--bundle", "lite", "-o", tmp_path / "b.svb")
-    assert "is also that of" in run(*arguments).err  # its sources' codes collide
-    status, _, err = run(*arguments, "--derive-codes")
+    assert "codes that several lines use" in run(*arguments).err  # its sources' codes collide
+    status, _, err = run(*arguments, "--derive-codes", "--all-notes")
     assert status == 0
-    assert "양평 may be" in err
+    assert re.search(r"양평\S* \[N\w+\], 양평", err)
+
+
+@pytest.mark.parametrize("bundle", ["standard", "lite"])
+def test_vocab_reports_sound_alikes_and_changes(run, tmp_path, bundle):
+    old = [("1", "서울"), ("2", "부산"), ("3", "대전"), ("4", "목포")]
+    new = [("1", "서울"), ("9", "부산"), ("3", "대구"), ("5", "금릉"), ("6", "금능"), ("7", "대방"), ("8", "배방")]
+    for rows, source in ((old, bundle), (new, tmp_path / "a.svb")):
+        path = write_table(tmp_path / "a.tsv", ("code", "name"), rows)
+        said = run("vocab", path, "--bundle", source, "--no-domain", "-o", tmp_path / "a.svb").err
+    for line in (
+        "금릉 [5], 금능 [6]",
+        "대방 and 배방",
+        "부산: 2 -> 9",
+        "3: 대전 -> 대구",
+        "added: 4",
+        "removed: 1\n  목포 [4]",
+    ):
+        assert line in said
+    assert "서울" not in said

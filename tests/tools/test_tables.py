@@ -1,13 +1,16 @@
 import unicodedata
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stationvoice import StationVoiceError
+from stationvoice.bundle import BUNDLE
 from stationvoice_tools.corpus.lexicon import parse_lexicon, pronounce_phrase
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.packing.stations import read_stations
+from stationvoice_tools.tables import Selection
 
 CLEAN = "code\tname\n0001\t서울\n0020\t부산\n0509\t울산(통도사)\n"
 
@@ -71,7 +74,7 @@ def test_a_bad_list_names_the_cause(stations, content, cause):
 def test_a_transfer_station_is_one_entry(stations):
     entries, notes = stations("code,name,line\n1013,왕십리역,경원선\n208,왕십리,2호선\n")
     assert entries == [("1013", "왕십리역")]
-    assert "kept code 1013, dropped 208" in notes[0]
+    assert "kept code 1013, dropped 208" in notes[0].text
 
 
 @pytest.mark.parametrize("content", ["code,name,line\n1,양평,중앙선\n2,양평,5호선\n", "code,name\n1,새터\n2,새터\n"])
@@ -115,3 +118,74 @@ def test_lexicon(tmp_path):
     assert pronounce_phrase("a GO!", lexicon) == [("AH", "G", "OW"), ("EY", "G", "OW")]
     with pytest.raises(StationVoiceError, match="line 2: 'B' has no phones"):
         parse_lexicon("A AH\nB\n", tmp_path)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+        sheet["A4"].number_format = "0000"
+    book.save(path)
+    return path
+
+
+def entries(path, **selection):
+    return [(s.entry.code, s.entry.name) for s in read_stations(path, False, selection=Selection(**selection))[0]]
+
+
+def test_a_workbook_is_read_as_excel_shows_it(tmp_path):
+    table = [
+        ["역 목록"],
+        [],
+        ["역 번호", "역사명"],
+        [1, " 서울 "],
+        ["0020", "부산", None, "a remark"],
+        [],
+        [509.0, "울산"],
+    ]
+    path = workbook(tmp_path / "a.xlsx", notes=[["없음"]], stations=table)
+    assert entries(path) == [("0001", "서울"), ("0020", "부산"), ("509", "울산")]
+
+    workbook(path, old=[["name"], ["대전"]], new=table)
+    with pytest.raises(StationVoiceError, match="several sheets: old, new"):
+        entries(path)
+    assert len(entries(path, sheet="new")) == 3
+    path.write_bytes(path.read_bytes()[:300])
+    with pytest.raises(StationVoiceError, match="as an Excel workbook"):
+        entries(path)
+
+
+def test_options_name_columns_and_choose_rows(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "역명,역사명,번호,기관\n가,서울,01,갑\n나,부산,02,을\n다,대전,03,병\n", "cp949"
+    )
+    with pytest.raises(StationVoiceError, match="could be 'name': 역명, 역사명"):
+        entries(path)
+    columns = [("name", "역사명"), ("code", "번호")]
+    assert entries(path, columns=columns, where=[("기관", "갑"), ("기관", "병")]) == [("01", "서울"), ("03", "대전")]
+    for selection, complaint in (
+        ({"columns": columns, "where": [("기관", "정")]}, "no row has 기관 = 정. Some of its values: 갑, 을, 병"),
+        ({"columns": columns, "where": [("회사", "갑")]}, "one column '회사'"),
+        ({"columns": [("name", "역사명"), ("code", "코드")]}, "'코드'"),
+        ({"columns": [("title", "역명")]}, "not one of name"),
+    ):
+        with pytest.raises(StationVoiceError, match=complaint):
+            entries(path, **selection)
+
+
+def test_places_are_told_apart_by_position_and_codes_by_line(stations):
+    rows = "1,새터,갑,37.5,127\n2,새터(대학),을,37.501,127\n1,새터,병,35.1,129\n"
+    assert stations("code,name,line,위도,경도\n" + rows)[0] == [("갑-1", "새터"), ("병-1", "새터")]
+
+
+def test_the_published_lists_work_untouched(shared, run, tmp_path):
+    found = {}
+    for path in (shared / "data/stations/as-published").iterdir():
+        assert run("vocab", path, "--bundle", "lite", "--no-domain", "-o", tmp_path / "a.svb").status == 0
+        found[path.suffix.lower()] = BUNDLE.read(tmp_path / "a.svb").vocabulary.entries
+    assert [entry.name for entry in found[".csv"]].count("용산") == 1
+    assert ("0819", "장지") in {(entry.code, entry.name) for entry in found[".xlsx"]}
+    assert sum(entry.name.startswith("시청") for entry in found[".xlsx"]) == 4  # Seoul's two lines meet in one

@@ -2,13 +2,20 @@
 
 import csv
 import json
+import os
 import shutil
+import signal
 import subprocess
+import sys
 import time
+from importlib.util import find_spec
 
 import pytest
 
-from tests.conftest import SMALL_RECIPE, command_line, write_table
+from stationvoice.bundle import Source
+from stationvoice_tools.provenance import licence_of
+from tests.conftest import SMALL_RECIPE, command_line, need, write_table
+from tests.rig import eventually
 
 
 def accuracy(run, model, stations, manifest, *options):
@@ -116,3 +123,32 @@ def test_real_english_with_a_lexicon(run, shared, tmp_path):
     arguments = ("vocab", words, "--bundle", tmp_path / "b.svb", "-o", tmp_path / "c.svb")
     assert "row 2: go: 'go' is not in the lexicon" in run(*arguments).err
     assert "2 stations" in run(*arguments, "--lexicon", tmp_path / "en.dic").out
+
+
+def test_dask_workers_give_the_same_model_even_if_one_dies(run, corpus, small_model, tmp_path):
+    need(find_spec("distributed"), "the [cluster] extra")
+    import distributed
+
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
+        command += ["--nthreads", "1", "--host", "127.0.0.1", "--no-dashboard"]
+        workers = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            cluster.wait_for_workers(2)
+            arguments = ("train", corpus / "recipe.toml", "-o", tmp_path, "--scheduler", cluster.scheduler_address)
+            with subprocess.Popen(command_line(*arguments), stderr=subprocess.DEVNULL) as training:
+                eventually(lambda: list(tmp_path.glob("checkpoints/monophones-*")), seconds=120)
+                busy = eventually(lambda: [w for w in list(cluster.scheduler.workers.values()) if w.processing])
+                os.kill(busy[0].pid, signal.SIGKILL)
+            assert training.returncode == 0 and len(cluster.scheduler.workers) == 1
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert (tmp_path / "model.svm").read_bytes() == (small_model / "model.svm").read_bytes()
+
+
+def test_a_corpus_that_forbids_commercial_use_makes_the_bundle_say_so():
+    sources = [Source("free", "CC BY 4.0", 1, 1), Source("studio", "CC BY-NC-SA 4.0", 1, 1)]
+    assert licence_of("MIT", sources[:1]) == "MIT"
+    assert licence_of("MIT", sources) == "MIT; but non-commercial use only, because of studio"

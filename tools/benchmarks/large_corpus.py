@@ -16,7 +16,12 @@ from stationvoice_tools.recipe import read_recipe
 from stationvoice_tools.tables import write_table
 from stationvoice_tools.trained import read_trained
 
-_RECIPE = '[[corpus]]\nmanifest = "corpus.tsv"\n[augment]\ncopies = 1\n[trees]\nthreshold = {}\n[model]\ndiscriminative_passes = 0\n'
+_RECIPE = """
+corpus = [{{ manifest = "corpus.tsv" }}]
+augment.copies = 1
+trees.threshold = {}
+model.discriminative_passes = 0
+"""
 
 
 def main() -> None:

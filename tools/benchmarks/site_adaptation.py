@@ -50,7 +50,7 @@ def main() -> None:
         Site(options.data, "train" if options.tune else "test"),
         Path((scratch := tempfile.TemporaryDirectory()).name),
     )
-    rows, seconds = [], 0.0
+    rows, seconds = list[tuple[str, str, str]](), 0.0
     for task in (options.data / "tasks" / name for name in tasks.TUNING):
         for utterance, (text, samples, _) in zip(read_manifest(task / "test.tsv"), tasks.clips(task), strict=True):
             rows.append((f"{len(rows)}.flac", utterance.speaker, text))

@@ -120,9 +120,9 @@ def _from_header(path: Path, by_heading: Mapping[str, str], required: Sequence[s
             for separator in _SEPARATORS
         ]
         score, first, separator = max(tries, key=lambda found: found[0], default=(0, 0, ""))
-        if score and (records := [record for record in _records(path, text, separator) if record[0] >= first]):
-            if known(records[0][1]):
-                return records
+        records = [record for record in _records(path, text, separator) if record[0] >= first] if score else []
+        if records and known(records[0][1]):
+            return records
     headings = {column: heading for heading, column in reversed(list(by_heading.items()))}
     wanted = " and ".join(repr(headings.get(column, column)) for column in required)
     raise StationVoiceError(f"{path} has no header row with the column {wanted}")

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import functools
 import hashlib
 import io
 import os
@@ -77,7 +76,7 @@ class Workspace:
 
     def map_here(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """The same on this machine's cores. Threads will do: kernels release the GIL."""
-        return _in_order(functools.partial(self._pool.submit, function), items, self.jobs)
+        return _in_order(lambda item: self._pool.submit(function, item), items, self.jobs)
 
     def load(self, name: str, kind: type[Arrays]) -> Arrays | None:
         try:

@@ -15,6 +15,7 @@ from stationvoice.search.vocabulary import Entry
 MAX_CHARACTERS = 500
 _DAMAGE_PER_SOUND = 1.3
 _ONE_REPAIR = 7.0  # allowed where no word is unknown
+_SOME_SLOT = 0.45  # the search finds a request in any speech, so one slot at least must be this likely to be there
 _NEGLIGIBLE = 0.005
 _PLAUSIBLE = 0.02
 
@@ -56,6 +57,8 @@ class Understander:
                 for slot in chances.keys() & other.chances.keys():
                     for value, chance in other.chances[slot].items():
                         chances[slot][value] = chances[slot].get(value, 0) + share * chance
+        if max(sum(own.values()) for own in chances.values()) < _SOME_SLOT:
+            return Result(Status.REJECTED, Reason.NOT_A_REQUEST, text=wordings[0].text, slots={})
         ranked = {slot: self._candidates(slot, own, codes) for slot, own in chances.items()}
         firsts = [candidates[0] for candidates in ranked.values()]
         slots = {c.kind: int(c.code) if self._domain.slots[c.kind] == "integer" else c.name for c in firsts}

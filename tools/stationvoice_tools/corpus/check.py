@@ -20,6 +20,7 @@ from stationvoice_tools.recipe import Corpus, Recipe, read_recipe
 from stationvoice_tools.tables import write_table
 
 _SHOWN = 5  # of each kind
+_HEADER = ("problem", "where", "detail")
 _CHUNK = 256
 
 
@@ -31,6 +32,8 @@ class Finding(NamedTuple):
 
 def check(corpus: Path, tests: list[Path], data: Path | None, output: Path | None) -> int:
     recipe = read_recipe(corpus, data) if corpus.suffix == ".toml" else Recipe((Corpus(str(corpus)),))
+    if output and output.exists() and not output.read_bytes().startswith("\t".join(_HEADER).encode()):
+        raise StationVoiceError(f"{output} would be overwritten, and is not a list of problems: choose another name")
     lexicon = read_lexicon(Path(recipe.lexicon)) if recipe.lexicon else None
     training = [utterance for part in recipe.corpus for utterance in read_corpus(Path(part.manifest))]
     testing = [utterance for path in tests for utterance in read_corpus(path)]
@@ -47,7 +50,7 @@ def check(corpus: Path, tests: list[Path], data: Path | None, output: Path | Non
         for _, source, detail in [finding for finding in findings if finding.kind == kind][:_SHOWN]:
             print(f"  {source}: {detail}")
     if output:
-        write_table(output, ("problem", "where", "detail"), findings)
+        write_table(output, _HEADER, findings)
     print(f"{len(findings):,} problems" + (f", listed in {output}" if output else "") if findings else "no problems")
     return 1 if findings else 0
 

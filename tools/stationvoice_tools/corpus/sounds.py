@@ -25,7 +25,7 @@ def read_recording(path: Path, max_seconds: float, start: float, end: float | No
 def is_clipped(channels: np.ndarray) -> bool:
     """Whether many samples lie at the recording's own limit, which need not be full scale."""
     sizes = np.abs(channels)
-    return bool((sizes >= 0.995 * sizes.max()).sum() > max(_CLIPPED_SAMPLES, _CLIPPED_SHARE * sizes.size))
+    return bool((sizes >= 0.9995 * sizes.max()).sum() > max(_CLIPPED_SAMPLES, _CLIPPED_SHARE * sizes.size))
 
 
 def measured_snr(samples: np.ndarray, rate: int) -> float:

@@ -42,7 +42,7 @@ class Speech:
     ) -> None:
         self.analysis, self._lexicon, self._work = analysis, lexicon, work
         self.skipped: dict[Utterance, str] = {}
-        usable, used, distinct = {}, set(), set()
+        usable, used, distinct = dict[Utterance, None](), set[str](), set[Phones]()
         for utterance in utterances:
             try:
                 words = transcribe(utterance, lexicon)

@@ -91,7 +91,7 @@ def _read_digits(digits: str, before: str, after: str) -> list[str]:
 
 
 def read_out(transcript: str) -> str:
-    """A sentence in Hangul words. Numbers are read as in prose, not as in names: 2명 is 두 명, and 3.5% 삼 점 오 퍼센트."""
+    """A sentence in Hangul words, with numbers as in prose: 2명 is 두 명, and 3.5% is 삼 점 오 퍼센트."""
 
     def counted(match: re.Match[str]) -> str:
         return f"{counting(int(match[1]))} "

@@ -17,7 +17,7 @@ from stationvoice_tools.hmm.gaussians import state_means
 from stationvoice_tools.packing.quantise import float_layer
 from stationvoice_tools.packing.stations import Note
 
-_NEAR = 2.5  # times the distance between two unrelated states: less than one whole phone
+_NEAR = 4.0  # in cosine distances of states, summed. Beyond it, hardly any tuning word was taken for its neighbour
 _MAX_NEIGHBOURS = 50
 
 
