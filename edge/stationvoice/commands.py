@@ -23,9 +23,7 @@ from stationvoice.result import Reason, Result, Status
 def load_recognizer(bundle: str | None, sentences: bool = False) -> Recognizer:
     with _announcing_compiles():
         recognizer = Recognizer.load(bundle)
-        if sentences:
-            recognizer.requests.warm_up()
-    return recognizer
+        return recognizer.warmed_up() if sentences else recognizer
 
 
 def _announcing_compiles() -> contextlib.AbstractContextManager[None]:
@@ -88,7 +86,7 @@ def listen(device: str | None, once: bool, sentence: bool, bundle: str | None, a
 def inspect(bundle: str | None, names: bool, as_json: bool) -> None:
     stored = BUNDLE.open(locate(bundle))
     with _announcing_compiles():
-        content = Recognizer(stored.content).bundle
+        content = Recognizer(stored.content).warmed_up().bundle
     model, entries = content.model, content.vocabulary.entries
     if names:
         if as_json:

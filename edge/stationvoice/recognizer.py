@@ -66,6 +66,12 @@ class Recognizer:
         """From a path, the name of a shipped bundle, or by default the default one. Raises `FormatError`."""
         return cls(BUNDLE.read(locate(bundle)))
 
+    def warmed_up(self) -> "Recognizer":
+        """Itself, once all that whole requests need is loaded too, so that the first is as quick as the rest."""
+        if self._requests:
+            self._requests.warm_up()
+        return self
+
     def with_thresholds(self, accept: float | None = None, confirm: float | None = None) -> "Recognizer":
         """A copy that accepts, or asks to confirm, from other confidences than the bundle's."""
         if accept is not None and not 0.5 < accept <= 1:

@@ -68,6 +68,7 @@ class NeuralSettings(Struct, frozen=True, forbid_unknown_fields=True):
     learning_rate: Annotated[float, Meta(gt=0, le=0.1)] = 2e-4
     layer_decay: Annotated[float, Meta(ge=0, le=1)] = 0.7  # each layer's rate, as a share of the next one's
     pretrained_share: Annotated[float, Meta(ge=0, le=0.9)] = 0.0  # of the way back to the weights it started from
+    silence_bonus: Annotated[float, Meta(ge=-20, le=20)] = 0.0  # added to the score of silence at the end
     batch_seconds: Annotated[float, Meta(ge=8, le=10_000)] = 32.0
     teacher: str | None = None  # a larger encoder, likewise, which is fine-tuned first
     teacher_copies: Annotated[int, Meta(ge=1, le=1000)] = 4

@@ -18,7 +18,7 @@ import msgspec
 import platformdirs
 from msgspec import Meta, Struct
 
-from stationvoice.bundle import BUNDLE, SHIPPED, Bundle, locate
+from stationvoice.bundle import BUNDLE, SHIPPED, locate
 from stationvoice.errors import FormatError, StationVoiceError
 from stationvoice.recognizer import Recognizer
 from stationvoice_bridge.atomic import write_atomically
@@ -72,7 +72,7 @@ class BundleStore:
     def install(self, data: bytes, running: Loaded | None = None) -> Loaded:
         """Check, self-test, and only then switch."""
         digest = hashlib.sha256(data).hexdigest()
-        recognizer = _ready(BUNDLE.decode(data))
+        recognizer = Recognizer(BUNDLE.decode(data)).warmed_up()
         with self._locked():
             state = self._state()[0]
             working = state.active
@@ -154,11 +154,4 @@ class BundleStore:
 
 def _load(path: Path) -> Loaded:
     stored = BUNDLE.open(path)
-    return Loaded(_ready(stored.content), path, stored.sha256)
-
-
-def _ready(bundle: Bundle) -> Recognizer:
-    recognizer = Recognizer(bundle)
-    if bundle.language:
-        recognizer.requests.warm_up()
-    return recognizer
+    return Loaded(Recognizer(stored.content).warmed_up(), path, stored.sha256)

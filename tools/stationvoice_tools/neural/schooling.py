@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from stationvoice.acoustic.network import NeuralScorer
 from stationvoice.acoustic.spectrum import FRAMES_PER_SECOND
-from stationvoice.acoustic.tying import Tying
+from stationvoice.acoustic.tying import SILENCE, Tying
 from stationvoice_tools.corpus.recordings import Recordings
 from stationvoice_tools.hmm.pieces import Cutter
 from stationvoice_tools.neural import team
@@ -25,8 +25,8 @@ _SAMPLE_POOLS = 4  # that show the states' priors
 _SAMPLE_FRAMES = 1600
 _CALIBRATION_BATCHES = 60
 _TEACHER_LAYER_DECAY = 0.87
-_ADAPTING = NeuralSettings(batch_seconds=16, sequence_weight=1, pretrained_share=0.2)
-_ADAPTING_RATES = Rates(1e-4, 0.9, head=1e-4)
+_ADAPTING = NeuralSettings(batch_seconds=16, sequence_weight=1, pretrained_share=0.15)
+_ADAPTING_RATES = Rates(7e-5, 0.95, head=7e-5)
 
 
 def train_network(
@@ -48,7 +48,7 @@ def train_network(
 
     pretrained, lessons = copy.deepcopy(network), school.lessons(settings.augment.copies, untranscribed)
     rates = Rates(settings.learning_rate, settings.layer_decay)
-    school.train("network", network, rates, lessons, objective, replace(settings, pretrained_share=0))
+    school.train("network", network, rates, lessons, objective, replace(settings, pretrained_share=0, silence_bonus=0))
     return school.finished(network, pretrained, kept=("head.", "layer_norm."))
 
 
@@ -93,6 +93,7 @@ class _School:
         for (name, tuned), first in zip(network.cpu().named_parameters(), original.parameters(), strict=True):
             if not name.startswith(kept):
                 tuned.detach().lerp_(first.detach(), self._settings.pretrained_share)
+        network.head.bias.detach()[SILENCE] += self._settings.silence_bonus
         return export(
             network, [batch.spectra for batch in self._sample[:: 1 + len(self._sample) // _CALIBRATION_BATCHES]]
         )
