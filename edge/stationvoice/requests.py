@@ -14,6 +14,7 @@ from stationvoice.result import Reason, Result, Status
 from stationvoice.search.loop import LoopScorer
 from stationvoice.search.sentences import SentenceDecoder
 
+MAX_CHARACTERS = 500
 _WORDINGS = 10
 
 
@@ -35,6 +36,8 @@ class Requests:
         return Understander(self._language, self._bundle.vocabulary.entries)
 
     def read(self, text: str, settings: DecisionSettings | None = None) -> Result:
+        if len(text) > MAX_CHARACTERS:
+            raise StationVoiceError(f"a request may have {MAX_CHARACTERS} characters at most")
         return self.understander.understand([Wording(text, 1.0)], settings or self._bundle.model.decision)
 
     def hear(self, scores: np.ndarray, settings: DecisionSettings, codes: Set[str] | None) -> Result:

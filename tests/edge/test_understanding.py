@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from stationvoice import Reason, Recognizer, StationVoiceError, Status
 from stationvoice.meaning.sounds import SYMBOLS, Dictionary, spell
-from stationvoice.meaning.understanding import MAX_CHARACTERS, Wording
+from stationvoice.meaning.understanding import Wording
+from stationvoice.requests import MAX_CHARACTERS
 from stationvoice_tools.evaluation.edits import GAP, edit_path
 
 JOURNEY = {"origin": "서울", "destination": "부산"}
@@ -55,6 +56,9 @@ def test_a_clear_request_is_accepted_with_just_the_slots_that_were_said(kiosk, t
         ("어머니 모시고 부산 가려고 하는데요", None, {"destination": "부산"}),
         ("부산 안 가요", None, {"destination": "부산"}),
         ("서울에서 서울까지", None, {"origin": "서울", "destination": "서울"}),
+        ("부산 두 명 아이", None, {"destination": "부산", "adults": 2}),
+        ("다음 주 금요일 아니 토요일", None, {"date": "saturday"}),
+        ("다다음 주 금요일 부산", None, {"destination": "부산", "date": "next_friday"}),
         ("부산까지 대구까지", None, {"destination": "대구"}),
         ("부산까지 세 명 아이 한 명", None, {"destination": "부산", "adults": 3, "children": 1}),
         ("서울에서 부산까지 120명", None, JOURNEY),
@@ -66,7 +70,9 @@ def test_what_was_repaired_or_is_in_doubt_is_confirmed(kiosk, text, corrected, s
     assert (result.status, result.slots, result.text) == (Status.CONFIRM, slots, corrected or text)
 
 
-@pytest.mark.parametrize(("text", "slot", "count"), [("판교까지", "destination", 2), ("아홉 시 부산", "time", 2)])
+@pytest.mark.parametrize(
+    ("text", "slot", "count"), [("판교까지", "destination", 2), ("아홉 시 부산", "time", 2), ("밤 한 시", "time", 2)]
+)
 def test_each_reading_of_an_ambiguous_slot_is_offered(kiosk, text, slot, count):
     result = kiosk.understand(text)
     assert result.status is Status.CONFIRM

@@ -10,7 +10,7 @@ from stationvoice.bundle import BUNDLE
 from stationvoice_tools.corpus.lexicon import parse_lexicon, pronounce_phrase
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.packing.stations import read_stations
-from stationvoice_tools.tables import Selection
+from stationvoice_tools.tables import Selection, read_text
 
 CLEAN = "code\tname\n0001\t서울\n0020\t부산\n0509\t울산(통도사)\n"
 
@@ -118,6 +118,11 @@ def test_lexicon(tmp_path):
     assert pronounce_phrase("a GO!", lexicon) == [("AH", "G", "OW"), ("EY", "G", "OW")]
     with pytest.raises(StationVoiceError, match="line 2: 'B' has no phones"):
         parse_lexicon("A AH\nB\n", tmp_path)
+
+
+def test_utf_8_that_would_also_decode_as_cp949(tmp_path):
+    (tmp_path / "a").write_text(text := 'name = "Taë Sämé"\n', "utf-8")
+    assert read_text(tmp_path / "a") == text
 
 
 def workbook(path, **sheets):

@@ -25,17 +25,17 @@ Positive = Annotated[float, Meta(gt=0, le=1e9)]
 NEURAL_SEARCH = SearchSettings(beam=120.0, state_penalty=0.0, filler_penalty=25.0, ending_penalty=20.0)
 NEURAL_DECISION = DecisionSettings(
     Clues(
-        constant=3.398,
-        ncm=1.009,
-        loop_lead=-0.210,
-        unexplained=-0.180,
-        weakest=-2.355,
-        phones=4.700,
-        pace=-1.053,
-        faint=0.334,
-        names=-0.379,
+        constant=3.969,
+        ncm=0.919,
+        loop_lead=-0.287,
+        unexplained=-0.203,
+        weakest=-2.161,
+        phones=4.551,
+        pace=-0.506,
+        faint=-8.829,
+        names=-0.415,
     ),
-    temperature=15.7,
+    temperature=15.4,
     accept=0.92,
     min_speech_score=60.0,
 )

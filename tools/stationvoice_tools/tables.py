@@ -50,8 +50,9 @@ def read_text(path: Path) -> str:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise StationVoiceError(f"{path} is larger than {MAX_BYTES >> 20} MB")
-    # With so few candidates any that decodes will do, however odd a list of names looks as prose.
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp949"], threshold=1e9).best()
+    # Any of these that decodes will do, however odd a list of names looks as prose. UTF-8 comes first.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp949"], threshold=1e9)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise StationVoiceError(f"{path} is not text in UTF-8, UTF-16 or CP949; save a spreadsheet as .xlsx or CSV")
     return str(match)

@@ -18,6 +18,7 @@ COST_STEP = 0.05  # of natural log probability
 
 Name = Annotated[str, Meta(min_length=1, max_length=40)]
 Phrase = Annotated[str, Meta(max_length=100)]
+Role = Literal["", "correction", "alone", "doubt"]
 SlotKind = Literal["station", "command", "integer", "text"]
 
 
@@ -49,7 +50,7 @@ class Filling(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
 class Template(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     places: Annotated[tuple[Place, ...], Meta(min_length=1, max_length=MAX_PLACES)]
     fillings: tuple[Filling, ...]
-    role: Literal["", "correction", "alone"]
+    role: Role
 
 
 class Confusions(Struct, frozen=True, forbid_unknown_fields=True):

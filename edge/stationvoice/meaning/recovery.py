@@ -72,17 +72,16 @@ class Recovery(NamedTuple):
 class Recoverer:
     def __init__(self, domain: Domain, names: Mapping[str, Sequence[tuple[str, str]]]) -> None:
         """`names` gives the words and codes of `station` and `command`."""
-        self._templates = domain.templates
-        self.words = [
+        self._words = [
             Word(text, value, number)
             for number, c in enumerate(domain.categories)
             for text, value in names.get(c.name) or zip(c.words, c.values or [""] * len(c.words), strict=True)
         ]
-        self._dictionary = Dictionary([word.text for word in self.words])
+        self._dictionary = Dictionary([word.text for word in self._words])
         self._lexical, semantic = (
             np.float32(COST_STEP) * table for table in (domain.confusions.lexical, domain.confusions.semantic)
         )
-        categories = np.array([word.category for word in self.words], np.int32)
+        categories = np.array([word.category for word in self._words], np.int32)
         sizes = np.bincount(categories, minlength=len(semantic))
         semantic[:, :-1] += _CHOICE_COST * np.log(np.maximum(sizes, 1))[:, None]
         semantic[:, -1] = np.maximum(semantic[:, -1], UNKNOWN_COST + 1)  # or a stray syllable would make a template
@@ -136,7 +135,7 @@ class Recoverer:
             elif how >= 0:
                 exact = distances[how] == 0 and start in spelling.starts and end in spelling.starts
                 rivals = _rivals(starts, ends, categories, distances, how, 0 if exact else _RIVAL_RANGE)
-                nearest = [(self.words[words[i]], float(distances[i])) for i in rivals.tolist()]
+                nearest = [(self._words[words[i]], float(distances[i])) for i in rivals.tolist()]
                 places[self._places[place][1]] = Heard(start, end, nearest, not exact)
         damage = round(total - _TEMPLATE_COST * len(phrases), 2)
         phrases = _founded(phrases, spelling.starts)

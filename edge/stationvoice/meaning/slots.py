@@ -25,15 +25,17 @@ class _Said:
     slots: tuple[str, ...]
     tentative: bool
     chances: Chances
+    detail: int  # how many words it took
 
 
 def fill(phrases: list[Phrase], domain: Domain) -> Slots:
     said: list[_Said] = []
-    certain, correcting = not any(phrase.repaired for phrase in phrases), False
+    certain, correcting = not any(phrase.repaired or phrase.template.role == "doubt" for phrase in phrases), False
     for phrase in phrases:
         correcting |= phrase.template.role == "correction" and bool(said)
+        detail = sum(not place.optional for place in phrase.template.places)
         for filling in phrase.template.fillings:
-            new = _Said(filling.slots, filling.tentative, _chances(phrase, filling))
+            new = _Said(filling.slots, filling.tentative, _chances(phrase, filling), detail)
             if correcting:
                 certain &= _take_back(said, new, domain)
             said.append(new)
@@ -71,14 +73,17 @@ def _related(one: _Said, other: _Said, domain: Domain) -> bool:
 
 
 def _take_back(said: list[_Said], new: _Said, domain: Domain) -> bool:
-    """Drop what `new` corrects. In 대전에서 아니 대구, 대구 takes the slot too. False if nothing is like it."""
+    """Drop what `new` corrects. In 대전에서 아니 대구, 대구 takes the slot too.
+
+    False if nothing is like it, or if it may correct only a part: 다음 주 금요일 아니 토요일.
+    """
     same = [old for old in said if not new.tentative and not old.tentative and old.slots == new.slots]
     related = [old for old in said if _related(old, new, domain)]
     old = (same or related or said)[-1] if said else new
     said[:] = [other for other in said if other is not old]
     if related and new.tentative:
         new.slots, new.tentative = old.slots, old.tentative
-    return bool(related)
+    return bool(related) and (domain.slots[new.slots[0]] != "text" or new.detail >= old.detail)
 
 
 def _assign(said: list[_Said], domain: Domain) -> tuple[dict[str, Chances], bool]:

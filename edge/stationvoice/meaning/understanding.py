@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from stationvoice.errors import StationVoiceError
 from stationvoice.language import Language
 from stationvoice.meaning.decision import CANDIDATES, DecisionSettings
 from stationvoice.meaning.recovery import Recoverer, Recovery
@@ -12,7 +11,6 @@ from stationvoice.meaning.slots import Chances, Slots, fill
 from stationvoice.result import Candidate, Reason, Result, Status
 from stationvoice.search.vocabulary import Entry
 
-MAX_CHARACTERS = 500
 _DAMAGE_PER_SOUND = 1.3
 _ONE_REPAIR = 7.0  # allowed where no word is unknown
 _SOME_SLOT = 0.45  # the search finds a request in any speech, so one slot at least must be this likely to be there
@@ -37,8 +35,6 @@ class Understander:
         self, wordings: Sequence[Wording], settings: DecisionSettings, codes: Set[str] | None = None
     ) -> Result:
         """`wordings` come best first. Given `codes`, a request for any other name is rejected."""
-        if len(wordings[0].text) > MAX_CHARACTERS:
-            raise StationVoiceError(f"a request may have {MAX_CHARACTERS} characters at most")
         recovery = self.recoverer.recover(wordings[0].text)
         best, offered = self._offered(fill(recovery.phrases, self._domain), codes)
         if not _is_request(recovery, best):

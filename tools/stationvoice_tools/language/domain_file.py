@@ -5,13 +5,13 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, cast, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
 from stationvoice.errors import StationVoiceError
-from stationvoice.meaning.domain import Category, Domain, Filling, Place, SlotKind, Template, check_template
+from stationvoice.meaning.domain import Category, Domain, Filling, Place, Role, SlotKind, Template, check_template
 from stationvoice.meaning.sounds import MAX_SOUNDS, sounds_of
 from stationvoice_tools.korean.numbers import MAX_NATIVE, counting, native, sino_korean
 from stationvoice_tools.korean.spelling import PronunciationError, normalise, readings
@@ -58,8 +58,8 @@ def read_domain(path: Path) -> Source:
     categories = {name: Category(name, ()) for name in LISTED}
     for name, entry in file.categories.items():
         with _blaming(path, f"category {name}"):
-            if name in LISTED or not re.fullmatch(r"\w+", name):
-                raise ValueError("its name must be one word, and neither station nor command")
+            if name in (*LISTED, "unk", "s") or not re.fullmatch(r"\w+", name):
+                raise ValueError("its name must be one word, and none of station, command, unk and s")
             categories[name] = _category(name, entry)
     groups: dict[str, list[Template]] = {}
     for group, entries in file.templates.items():
@@ -146,16 +146,16 @@ def _template(pattern: str, meaning: str, categories: dict[str, Category]) -> Te
         names.append(name)
         at = token.end()
 
-    role: Literal["", "correction", "alone"] = ""
+    role: Role = ""
     fillings = []
     for part in filter(None, map(str.strip, meaning.split(";"))):
-        if part in ("correction", "alone"):
-            role = "alone" if part == "alone" else "correction"
+        if part in get_args(Role):
+            role = cast(Role, part)
         elif filling := _FILLING.fullmatch(part):
             values = tuple(_reading(value.strip(), names) for value in filling[3].split("|"))
             fillings.append(Filling(tuple(map(str.strip, filling[1].split("|"))), bool(filling[2]), values))
         else:
-            raise ValueError(f"'{part}' is neither `slot = value`, `correction` nor `alone`")
+            raise ValueError(f"'{part}' is neither `slot = value`, `correction`, `doubt` nor `alone`")
     return Template(tuple(places), tuple(fillings), role)
 
 
