@@ -19,7 +19,7 @@ from stationvoice_tools.corpus.manifest import Utterance
 from stationvoice_tools.corpus.sounds import measured_snr
 from stationvoice_tools.evaluation.calibration import calibrate_site, cases_of, scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
-from stationvoice_tools.evaluation.scoring import AnswerKey, Outcome, Summary, run_clip, summarise
+from stationvoice_tools.evaluation.scoring import AnswerKey, Run, Summary, run_clip, summarise
 
 
 def evaluate(
@@ -38,32 +38,29 @@ def evaluate(
     if rival and not report:
         raise StationVoiceError("--compare needs --report")
     conditions = Conditions(noise, Conditions.snr if snr is None else snr, rooms, rate)
-    recognizers = [load_recognizer(name) for name in ([bundle, rival] if rival else [bundle])]
+    bundles = [bundle or SHIPPED[0], *([rival] if rival else [])]
+    recognizers = list(map(load_recognizer, bundles))
     if report:
         from stationvoice_tools.reports import evaluation, page  # matplotlib is slow to import
 
         page.check_output(report)
-    keys, unreadable = [AnswerKey(r.bundle.vocabulary.entries) for r in recognizers], list[str]()
-    outcomes: list[list[Outcome]] = [[] for _ in recognizers]
-    speakers, snrs = [], []
+    keys = [AnswerKey(recognizer.bundle.vocabulary.entries) for recognizer in recognizers]
+    runs = [
+        Run(name, recognizer.bundle.model, []) for name, recognizer in zip(_short(bundles), recognizers, strict=True)
+    ]
+    speakers, snrs, unreadable = [], [], list[str]()
     for utterance, samples, own_rate in _clips(read_corpus(manifest), conditions, unreadable):
-        for recognizer, key, own in zip(recognizers, keys, outcomes, strict=True):
-            own.append(run_clip(recognizer, key, utterance.text, samples, own_rate))
-        speakers.append(utterance.speaker)
-        snrs.append(measured_snr(samples, own_rate) if report else 0.0)
+        for recognizer, key, run in zip(recognizers, keys, runs, strict=True):
+            run.outcomes.append(run_clip(recognizer, key, utterance.text, samples, own_rate))
+        if report:
+            speakers.append(utterance.speaker)
+            snrs.append(measured_snr(samples, own_rate))
     if report:
-        names = [Path(name or SHIPPED[0]).name for name in (bundle, rival)]
-        names = [str(bundle), str(rival)] if names[0] == names[1] and rival else names
-        models = (recognizer.bundle.model for recognizer in recognizers)
-        runs = [
-            evaluation.Run(n, m.provenance.licence, m.decision.accept, o)
-            for n, m, o in zip(names, models, outcomes, strict=False)
-        ]
-        note = f"{len(speakers):,} clips, {conditions}." + f" {len(unreadable)} more were unreadable." * bool(
-            unreadable
+        note = f"{len(speakers):,} clips, {conditions}." + (
+            f" {len(unreadable)} more were unreadable." if unreadable else ""
         )
         evaluation.write_report(report, f"Evaluation on {manifest.name}", note, runs, speakers, snrs)
-    summary = summarise(outcomes[0])
+    summary = summarise(runs[0].outcomes)
     if as_json:
         print_json({**msgspec.to_builtins(summary), "unreadable": unreadable})
     else:
@@ -93,6 +90,12 @@ def calibrate(manifest: Path, bundle: str | None, output: Path, wrong_rate: floa
     print(f"{output}: accepts above a confidence of {done.settings.accept:.3f}. On recordings held out of each fit:")
     for label, before, after in zip(("accepted and right", "accepted and wrong"), done.before, done.after, strict=True):
         print(f"{label}  before {before}\n{'':18}  after  {after}")
+
+
+def _short(paths: list[str]) -> list[str]:
+    """Without their folders, if they still differ."""
+    names = [Path(path).name for path in paths]
+    return names if len(set(names)) == len(names) else paths
 
 
 def _clips(

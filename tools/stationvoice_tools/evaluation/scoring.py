@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from stationvoice.bundle import Model
 from stationvoice.recognizer import Recognizer
 from stationvoice.result import Result, Status
 from stationvoice.search.vocabulary import Entry
@@ -84,6 +85,14 @@ class Outcome(NamedTuple):
         if self.result.status is Status.CONFIRM:
             return any(candidate.code in self.codes for candidate in self.result.candidates)
         return self.accepted and self.right
+
+
+class Run(NamedTuple):
+    """One bundle on a manifest."""
+
+    name: str
+    model: Model
+    outcomes: list[Outcome]
 
 
 class AnswerKey:

@@ -8,19 +8,12 @@ import numpy as np
 import scipy.stats
 from matplotlib.axes import Axes
 
-from stationvoice_tools.evaluation.scoring import Outcome, Rate, summarise
+from stationvoice_tools.evaluation.scoring import Rate, Run, summarise
 from stationvoice_tools.reports.page import COLOURS, new_axes, svg, write_page
 
 _SNR_BINS = {"under 10 dB": 10, "10 to 15 dB": 15, "15 to 20 dB": 20, "20 to 30 dB": 30, "30 dB or more": np.inf}
 _MAX_SPEAKERS = 200
 _THRESHOLDS = np.linspace(0, 1, 201)
-
-
-class Run(NamedTuple):
-    name: str
-    licence: str
-    accept: float
-    outcomes: list[Outcome]
 
 
 class _Duel(NamedTuple):
@@ -75,7 +68,7 @@ def _trade_off(runs: Sequence[Run]) -> Axes:
     for run, colour in zip(runs, COLOURS, strict=False):
         confidences, right = _columns(run)
         if right.any() and not right.all():
-            passing = confidences > np.append(_THRESHOLDS, run.accept)[:, None]
+            passing = confidences > np.append(_THRESHOLDS, run.model.decision.accept)[:, None]
             alarms, misses = 100 * passing[:, ~right].mean(axis=1), 100 - 100 * passing[:, right].mean(axis=1)
             axes.plot(alarms[:-1], misses[:-1], color=colour)
             axes.plot(alarms[-1], misses[-1], "o", color=colour, clip_on=False)
