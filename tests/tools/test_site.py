@@ -59,9 +59,12 @@ def test_a_sitting_checks_takes_allows_a_retake_and_resumes(run, corpus, small_b
     assert "It is clipped" in out and "It sounded more like" in out and out.count("  kept") == 2
     assert [u.text for u in read_manifest(tmp_path / "site/manifest.tsv")] == [first]
 
+    header, row = (manifest := tmp_path / "site/manifest.tsv").read_text("utf-8").splitlines()
+    manifest.write_text(f"{header}\tremark\n{row}\thoarse\n", "cp949")
     assert f"[2/3] {second}" in sit("\n\n", say(second), say(third)).out
     recorded = read_manifest(tmp_path / "site/manifest.tsv")
     assert [(u.speaker, u.text) for u in recorded] == [("김", name) for name in (first, second, third)]
+    assert "hoarse" in manifest.read_text("utf-8")
     assert "3 of 3" in run("evaluate", tmp_path / "site", "--bundle", small_bundle).out.splitlines()[0]
     assert "one word" in run("record", corpus / "stations.tsv", "--speaker", "../a", "-o", tmp_path).err
 

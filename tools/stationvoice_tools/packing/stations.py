@@ -88,10 +88,8 @@ def read_stations(
         places = _places(key, same_name)
         spellings = collections.Counter(_key(place[0].cells["name"]) for place in places)
         for place in places:
-            codes, name = (
-                list(dict.fromkeys(filter(None, (row.cells.get("code") for row in place)))),
-                place[0].cells["name"],
-            )
+            name = place[0].cells["name"]
+            codes = list(dict.fromkeys(filter(None, (row.cells.get("code") for row in place))))
             identity = _key(name) + f"|{place[0].cells.get('line')}|{codes[:1]}" * (spellings[_key(name)] > 1)
             code = codes[0] if codes and not derive_codes else _derived_code(identity)
             stations.append(_absorb(Station(Entry("station", code, name), place[0]), place))
@@ -131,9 +129,8 @@ def _places(key: str, rows: list[Row]) -> list[list[Row]]:
         return places
     by_code: dict[str, list[Row]] = {}
     for row in rows:
-        by_code.setdefault(row.cells.get("code") or f"{_key(row.cells['name'])} on {row.cells.get('line')}", []).append(
-            row
-        )
+        code = row.cells.get("code") or f"{_key(row.cells['name'])} on {row.cells.get('line')}"
+        by_code.setdefault(code, []).append(row)
     lines, operators = ({place[0].cells.get(column) for place in by_code.values()} for column in ("line", "operator"))
     one_on_each_line = all(lines) and len(lines) == len(by_code)
     namesakes = _NAMESAKES_OF_ONE_OPERATOR if all(operators) and len(operators) == 1 else _NAMESAKES

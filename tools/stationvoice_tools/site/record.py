@@ -20,6 +20,7 @@ from stationvoice.commands import load_recognizer
 from stationvoice.errors import AudioError, StationVoiceError
 from stationvoice.listening import Endpointing, Turn
 from stationvoice_bridge.atomic import write_atomically
+from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.corpus.sounds import is_clipped, measured_snr
 from stationvoice_tools.evaluation.scoring import AnswerKey
 from stationvoice_tools.korean.phones import phones_of
@@ -27,9 +28,9 @@ from stationvoice_tools.korean.spelling import normalise
 from stationvoice_tools.packing.sayings import build_vocabulary, korean_forms
 from stationvoice_tools.packing.stations import read_stations
 from stationvoice_tools.site.prompts import Prompts
-from stationvoice_tools.tables import Selection, read_table, write_table
+from stationvoice_tools.tables import Selection, read_text
 
-_HEADER = ("path", "speaker", "text")
+_HEADER = "path\tspeaker\ttext"
 _GUARD_SECONDS, _PATIENCE_SECONDS = 0.15, 6.0  # for the click of the key; for the speaker to start
 _ENDPOINTING = Endpointing(pause_ms=500)
 _MIN_PEAK, _MIN_SNR_DB = 0.01, 10.0
@@ -74,23 +75,22 @@ class _Sitting:
             raise AudioError(source.trouble)
         self._recognizer, self._source, self._speaker = recognizer, source, speaker
         self._key, self._manifest = AnswerKey(recognizer.bundle.vocabulary.entries), folder / "manifest.tsv"
-        rows = (
-            read_table(self._manifest, dict.fromkeys((*_HEADER, "start", "end"), ()), _HEADER)
-            if self._manifest.exists()
-            else []
-        )
-        self._header = list(rows[0].cells) if rows else list(_HEADER)
-        self._rows = [row.cells for row in rows]
+        self._text, self._rows = _HEADER, []
+        if self._manifest.exists():  # it is only ever added to, so that columns of the user's own are kept
+            self._text = read_text(self._manifest).rstrip("\r\n")
+            if not self._text.startswith(_HEADER):
+                raise StationVoiceError(
+                    f"{self._manifest} must begin with the columns path, speaker and text, with tabs"
+                )
+            self._rows = [(u.speaker, u.text) for u in read_manifest(self._manifest)]
 
     def run(self, prompts: Prompts, count: int) -> None:
         print("Press Enter, then say the name once, as you would to a ticket machine.")
         print("Before Enter, type r to record the last name again, s to skip this one, or q to stop.")
         skipped: list[str] = []
-        while len(own := [row["text"] for row in self._rows if row["speaker"] == self._speaker]) < count:
-            others = [row["text"] for row in self._rows if row["speaker"] != self._speaker]
-            if (name := prompts.next(own, others, skipped)) is None or (
-                answer := _ask(f"[{len(own) + 1}/{count}] {name}")
-            ) == "q":
+        while len(own := [text for speaker, text in self._rows if speaker == self._speaker]) < count:
+            name = prompts.next(own, [text for speaker, text in self._rows if speaker != self._speaker], skipped)
+            if name is None or (answer := _ask(f"[{len(own) + 1}/{count}] {name}")) == "q":
                 break
             if answer == "s":
                 skipped.append(name)
@@ -112,13 +112,10 @@ class _Sitting:
         path, data = f"{self._speaker}/{hashlib.sha256(name.encode()).hexdigest()[:12]}.flac", io.BytesIO()
         soundfile.write(data, turn.samples.clip(-1, 1), rate, "PCM_16", format="FLAC")
         write_atomically(self._manifest.parent / path, data.getvalue())
-        self._rows = [
-            *(row for row in self._rows if row["path"] != path),
-            {"path": path, "speaker": self._speaker, "text": name},
-        ]
-        write_table(
-            self._manifest, self._header, ([row.get(column, "") for column in self._header] for row in self._rows)
-        )
+        if f"\n{path}\t" not in self._text:
+            self._text += f"\n{path}\t{self._speaker}\t{name}"
+            self._rows.append((self._speaker, name))
+            write_atomically(self._manifest, f"{self._text}\n".encode())
         print("  kept")
 
     def _listen(self) -> tuple[Turn, int]:
