@@ -31,7 +31,7 @@ def places(value, path=()):
     """Every array, and every other field but the entries after the first."""
     if isinstance(value, dict) and "data" not in value:
         return [place for key, part in value.items() for place in places(part, (*path, key))]
-    return places(value[0], (*path, 0)) if isinstance(value, list) else [path]
+    return places(value[0], (*path, 0)) if isinstance(value, list) and value else [path]
 
 
 def test_reading_and_writing_change_nothing(small_bundle):
@@ -117,8 +117,11 @@ def test_any_change_is_refused_or_harmless(content, say, data):
     else:
         parent[key] = data.draw(st.sampled_from([None, 0, 1, -1, 8000, 2**63, 1e30, float("nan"), "", "x", [], {}]))
     with contextlib.suppress(FormatError):
-        result = Recognizer(BUNDLE.decode(sealed(msgpack.packb(changed)))).recognize(say("부산"), RATE)
-        assert 0 <= result.confidence <= 1
+        recognizer = Recognizer(BUNDLE.decode(sealed(msgpack.packb(changed))))
+        assert 0 <= recognizer.recognize(say("부산"), RATE).confidence <= 1
+        if path[:1] == ["language"]:
+            assert 0 <= recognizer.recognize(say("부산까지"), RATE, sentence=True).confidence <= 1
+            assert 0 <= recognizer.understand("내일 서울에서 부싼까지 두 명").confidence <= 1
 
 
 def test_the_same_changes_with_bounds_checks_in_every_kernel(tmp_path):

@@ -55,13 +55,13 @@ def test_the_free_loop_is_as_good_as_the_best_legal_string(frames, seed):
     scores[:, 0] = 0
     scores[:, 1:] += 12  # no pauses
     legal = [s for n in (1, 2, 3) for s in itertools.product("abc", repeat=n) if "ab" not in "".join(s)]
-    loop = LoopScorer(free_loop(TYING, lambda first, second: first + second != "ab"), beam=1e6, state_penalty=0.25)
+    loop = LoopScorer(free_loop(TYING, lambda first, second: first + second != "ab"), name_beam=1e6, state_penalty=0.25)
     assert loop.score(scores) >= max(best_path(scores, states(string)) for string in legal) - 1e-3
     assert loop.score(scores) <= scores.max(axis=1).sum() - 0.75 + 1e-3
 
 
 def test_the_free_loop_refuses_an_illegal_string():
-    loop = LoopScorer(free_loop(TYING, lambda first, second: first + second != "ab"), beam=1e6, state_penalty=0)
+    loop = LoopScorer(free_loop(TYING, lambda first, second: first + second != "ab"), name_beam=1e6, state_penalty=0)
     for string, is_perfect in (("ba", True), ("ab", False)):
         scores = np.where(np.array(states(string))[:, None] == np.arange(TYING.states), 1, 0).astype(np.float32)
         assert (loop.score(scores) == 6) == is_perfect

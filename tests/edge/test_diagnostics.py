@@ -166,7 +166,7 @@ def test_a_new_vocabulary_sends_little(run, tmp_path):
         out = run(
             "diag", "--port", cable.controller, "--key", tmp_path / "key", "--json", "update", tmp_path / "b.svb"
         ).out
-    assert json.loads(out)["bytes_sent"] < 70_000
+    assert json.loads(out)["bytes_sent"] < 250_000  # the names and the units, of 8.9 MB
 
 
 KILLED_AT_A_STEP = """

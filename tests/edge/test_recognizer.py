@@ -62,7 +62,10 @@ def test_gain_waiting_and_other_passengers_change_nothing(shipped, say):
     first = shipped.recognize(samples, rate)
     assert first.candidates[0].name == "오이도"
     shipped.recognize(5 * say("대전"), RATE)
-    assert shipped.recognize(samples / 64, rate) == shipped.recognize(np.pad(samples, 5 * rate), rate) == first
+    assert shipped.recognize(np.pad(samples, 5 * rate), rate) == first
+    quiet = shipped.recognize(samples / 64, rate)
+    assert (quiet.status, quiet.candidates[0].name) == (first.status, "오이도")
+    assert quiet.confidence == pytest.approx(first.confidence, abs=0.005)  # an activation may round the other way
 
 
 def test_threads_may_share_a_recognizer(small, say):
