@@ -12,7 +12,7 @@ from stationvoice_tools.hmm.pieces import Cutter
 from stationvoice_tools.hmm.takes import UNLABELLED
 from stationvoice_tools.workspace import Workspace
 
-_SHARDS = 24
+_SHARDS, _COPIES = 24, 4  # at most
 _PRIOR_EXAMPLES = 10  # a rare unit leans on the statistics of all units as if by this many examples
 
 
@@ -40,7 +40,7 @@ def training_ratios(scorer: Scorer, tying: Tying, cutter: Cutter, work: Workspac
                 )
         return found
 
-    indices = range(_SHARDS)
+    indices = range(min(_SHARDS, _COPIES * cutter.batches))
     pieces = itertools.chain(*work.track(work.map(of_shard, indices), len(indices), "confidence norms"))
     return Ratios._make(np.concatenate(column) for column in zip(*pieces, strict=True))
 
