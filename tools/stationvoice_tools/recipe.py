@@ -1,6 +1,5 @@
 """The TOML recipe. docs/training.md explains each setting."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,12 +10,11 @@ from msgspec.structs import replace
 from stationvoice.acoustic.features import MAX_DIMENSIONS, Analysis
 from stationvoice.acoustic.mixtures import MAX_GAUSSIANS
 from stationvoice.acoustic.network import RATE
-from stationvoice.errors import StationVoiceError
 from stationvoice.meaning.decision import DecisionSettings
 from stationvoice.meaning.evidence import Clues
 from stationvoice.search.decoder import SearchSettings
 from stationvoice_tools.corpus.augment import Augmentation
-from stationvoice_tools.tables import read_text
+from stationvoice_tools.tables import read_toml
 
 ThresholdRule = Literal["single", "model1", "model2", "model4", "refit"]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -116,10 +114,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
 
 def read_recipe(path: Path, data: Path | None = None) -> Recipe:
     """Paths in the result are joined to `data`, or else to the recipe's own folder."""
-    try:
-        recipe = msgspec.convert(tomllib.loads(read_text(path)), Recipe)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
-        raise StationVoiceError(f"{path}: {error}") from None
+    recipe = read_toml(path, Recipe)
 
     def locate(name: str | None) -> str | None:
         return name and str((data or path.parent) / Path(name).expanduser())

@@ -4,13 +4,15 @@ import csv
 import io
 import itertools
 import re
+import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import charset_normalizer
+import msgspec
 
 from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.atomic import write_atomically
@@ -21,6 +23,7 @@ _MAX_TITLE_ROWS = 20
 _VALUES_SHOWN = 12
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
+Content = TypeVar("Content")
 Records = list[tuple[int, list[str]]]  # each row's number and cells
 
 
@@ -56,6 +59,13 @@ def read_text(path: Path) -> str:
     if match is None:
         raise StationVoiceError(f"{path} is not text in UTF-8, UTF-16 or CP949; save a spreadsheet as .xlsx or CSV")
     return str(match)
+
+
+def read_toml(path: Path, kind: type[Content]) -> Content:
+    try:
+        return msgspec.convert(tomllib.loads(read_text(path)), kind)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        raise StationVoiceError(f"{path}: {error}") from None
 
 
 def read_table(

@@ -15,6 +15,7 @@ MAX_PLACES = 20  # in one template
 MAX_SLOTS = 16
 MAX_WORDS = 10_000  # in one category, apart from the vocabulary's
 COST_STEP = 0.05  # of natural log probability
+LISTED = ("station", "command")  # categories whose words come from the vocabulary
 
 Name = Annotated[str, Meta(min_length=1, max_length=40)]
 Phrase = Annotated[str, Meta(max_length=100)]
@@ -91,8 +92,8 @@ def check_template(template: Template, categories: Sequence[Category], slots: Ma
             require(all(0 <= at < len(template.places) for at in places), "a value names no place of its template")
             require(not any(template.places[at].optional for at in places), "a value comes from an optional word")
             sources = [categories[template.places[at].category] for at in places]
-            listed = [source.name for source in sources if source.name in ("station", "command")]
-            wanted = [kind] if kind in ("station", "command") else []
+            listed = [source.name for source in sources if source.name in LISTED]
+            wanted = [kind] if kind in LISTED else []
             require(listed == wanted and (not listed or len(reading) == 1), f"the value does not suit a {kind} slot")
             require(all(source.values for source in sources if not listed), "a value comes from words that have none")
             parts = [*(v for source in sources for v in source.values), *(p for p in reading if isinstance(p, str))]

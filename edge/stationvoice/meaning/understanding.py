@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from stationvoice.language import Language
 from stationvoice.meaning.decision import CANDIDATES, DecisionSettings
+from stationvoice.meaning.domain import LISTED
 from stationvoice.meaning.recovery import Recoverer, Recovery
 from stationvoice.meaning.slots import Chances, Slots, fill
 from stationvoice.result import Candidate, Reason, Result, Status
@@ -26,7 +27,7 @@ class Wording(NamedTuple):
 class Understander:
     def __init__(self, language: Language, entries: Sequence[Entry]) -> None:
         self._domain, self._entries = language.domain, {entry.code: entry for entry in entries}
-        names: dict[str, list[tuple[str, str]]] = {"station": [], "command": []}
+        names: dict[str, list[tuple[str, str]]] = {kind: [] for kind in LISTED}
         for text, number in zip(language.names.split("\n"), language.name_entries.tolist(), strict=True):
             names[entries[number].kind].append((text, entries[number].code))
         self.recoverer = Recoverer(language.domain, names)
@@ -79,7 +80,7 @@ class Understander:
         return slots._replace(chances=chances), offered
 
     def _is_listed(self, slot: str) -> bool:
-        return self._domain.slots[slot] in ("station", "command")
+        return self._domain.slots[slot] in LISTED
 
     def _candidates(self, slot: str, chances: Chances, codes: Set[str] | None) -> list[Candidate]:
         listed = self._is_listed(slot)

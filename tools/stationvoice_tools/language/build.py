@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from stationvoice.arrays import compact
 from stationvoice.bundle import Model
 from stationvoice.language import Language
-from stationvoice.meaning.domain import Domain
+from stationvoice.meaning.domain import LISTED, Domain
 from stationvoice.meaning.recovery import Recoverer
 from stationvoice.search.sentences import SentenceSettings
 from stationvoice.search.units import TELLING, Grammar
 from stationvoice_tools.language import ngrams
 from stationvoice_tools.language.confusions import learn_confusions
-from stationvoice_tools.language.domain_file import LISTED, read_domain
+from stationvoice_tools.language.domain_file import read_domain
 from stationvoice_tools.language.examples import CLASS_TAGS, NUMBER_TAG, domain_grammar
 from stationvoice_tools.language.joins import pronunciations
 from stationvoice_tools.language.network import Member, any_syllable, build_network, grammar_of, said_by_rule
@@ -78,9 +78,7 @@ def tags_beside(path: Path) -> Path:
     return path.with_suffix(f".tags{path.suffix}")
 
 
-def build_language(
-    knowledge: Knowledge, model: Model, stations: Sequence[Station], search: SentenceSettings | None = None
-) -> Language:
+def build_language(knowledge: Knowledge, model: Model, stations: Sequence[Station]) -> Language:
     classes: dict[str, list[Member]] = {ngrams.UNKNOWN: any_syllable()}
     for category in knowledge.domain.categories:
         if f"<{category.name}>" in knowledge.grammar.words and category.name not in LISTED:
@@ -103,6 +101,6 @@ def build_language(
         classes.setdefault(f"<{kind}>", []).append(Member(piece, ways, costs[kind]))
 
     network = build_network(model.tying, knowledge.grammar, classes, knowledge.telling)
-    search = search or (SentenceSettings() if model.scorer.relative else MIXTURE_SEARCH)
+    search = SentenceSettings() if model.scorer.relative else MIXTURE_SEARCH
     texts, entries = zip(*names, strict=True)
     return Language(knowledge.domain, search, network, "\n".join(texts), compact(entries))

@@ -29,8 +29,7 @@ def prior_confusions(categories: int) -> Confusions:
 
 def learn_confusions(pairs: Iterable[tuple[str, str]], recoverer: Recoverer, categories: int) -> Confusions:
     """From what was said and what a recogniser heard."""
-    prior = _lexical_prior()
-    costs = _as_costs(prior, _semantic_prior(categories)).lexical * np.float32(COST_STEP)
+    costs = prior_confusions(categories).lexical * np.float32(COST_STEP)
     lexical, semantic = np.zeros((SYMBOLS, SYMBOLS)), np.zeros((categories, categories + 3))
     for said, heard in pairs:
         ours, theirs = spell(said).sounds, spell(heard).sounds
@@ -48,7 +47,7 @@ def learn_confusions(pairs: Iterable[tuple[str, str]], recoverer: Recoverer, cat
                 else:
                     outcome = found.get((places[0], places[-1] + 1), categories)
                 semantic[word.words[0][0].category, outcome] += 1
-    return _as_costs(lexical + _PRIOR_COUNT * prior, semantic + _PRIOR_COUNT * _semantic_prior(categories))
+    return _as_costs(lexical + _PRIOR_COUNT * _lexical_prior(), semantic + _PRIOR_COUNT * _semantic_prior(categories))
 
 
 def _as_costs(lexical: np.ndarray, semantic: np.ndarray) -> Confusions:

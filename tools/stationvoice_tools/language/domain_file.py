@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, cast, get_args
@@ -11,14 +10,23 @@ import msgspec
 from msgspec import Meta, Struct
 
 from stationvoice.errors import StationVoiceError
-from stationvoice.meaning.domain import Category, Domain, Filling, Place, Role, SlotKind, Template, check_template
+from stationvoice.meaning.domain import (
+    LISTED,
+    Category,
+    Domain,
+    Filling,
+    Place,
+    Role,
+    SlotKind,
+    Template,
+    check_template,
+)
 from stationvoice.meaning.sounds import MAX_SOUNDS, sounds_of
 from stationvoice_tools.korean.numbers import MAX_NATIVE, counting, native, sino_korean
 from stationvoice_tools.korean.spelling import PronunciationError, normalise, readings
 from stationvoice_tools.language.confusions import prior_confusions
-from stationvoice_tools.tables import read_text
+from stationvoice_tools.tables import read_toml
 
-LISTED = ("station", "command")  # categories whose words come from the vocabulary
 _TOKEN = re.compile(r"( *)(?:\[([^\[\]()]*)\]|\(([^\[\]()]*)\)|(\{\w+\}|[^ \[\](){}|]+))")
 _FILLING = re.compile(r"([\w |]+?) *(\??)= *(.+)")
 
@@ -51,10 +59,7 @@ class Source(NamedTuple):
 
 
 def read_domain(path: Path) -> Source:
-    try:
-        file = msgspec.convert(tomllib.loads(read_text(path)), _File)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
-        raise StationVoiceError(f"{path}: {error}") from None
+    file = read_toml(path, _File)
     categories = {name: Category(name, ()) for name in LISTED}
     for name, entry in file.categories.items():
         with _blaming(path, f"category {name}"):

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from stationvoice.meaning.domain import Category, Template
+from stationvoice.meaning.domain import LISTED, Category, Template
 from stationvoice.search.units import Grammar
-from stationvoice_tools.language.domain_file import LISTED, Source
+from stationvoice_tools.language.domain_file import Source
 from stationvoice_tools.language.network import estimate_grammar
 from stationvoice_tools.language.ngrams import UNKNOWN
 from stationvoice_tools.language.segmenter import Piece, segment
