@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from stationvoice import Recognizer
+from stationvoice.bundle import BUNDLE
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.parametrize("folder", sorted((ROOT / "tests/released").iterdir()), ids=lambda path: path.name)
@@ -20,7 +22,9 @@ def test_a_bundle_takes_a_new_list_and_a_trained_model_packs(folder, corpus, say
         run("vocab", corpus / "stations.tsv", "--bundle", folder / "bundle.svb", "-o", tmp_path / "a.svb").status == 0
     )
     assert run("pack", folder, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "b.svb").status == 0
-    assert (tmp_path / "a.svb").read_bytes() == (tmp_path / "b.svb").read_bytes()
+    kept, packed = (BUNDLE.read(tmp_path / name) for name in ("a.svb", "b.svb"))
+    assert packed.self_test.best_scores == pytest.approx(kept.self_test.best_scores, abs=1e-3)  # worked out anew
+    assert BUNDLE.encode(replace(packed, self_test=kept.self_test)) == BUNDLE.encode(kept)
     assert Recognizer.load(tmp_path / "a.svb").recognize(say("부산까지요"), 16000, sentence=True).slots == {
         "destination": "부산"
     }

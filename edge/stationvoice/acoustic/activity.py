@@ -14,7 +14,7 @@ _SPEECH_RAMP_DB = 10.0  # ... and those this much louder count in full
 
 def decibels(energies: np.ndarray) -> np.ndarray:
     """[frames, bands] -> [frames]."""
-    return 10 * np.log10(energies.sum(axis=1) / np.float32(energies.shape[1]) + np.float32(1e-20))
+    return 10 * np.log10(energies.sum(axis=1, dtype=np.float64) / energies.shape[1] + 1e-20)
 
 
 def speech_level(energies: np.ndarray) -> tuple[float, np.ndarray]:
@@ -22,7 +22,7 @@ def speech_level(energies: np.ndarray) -> tuple[float, np.ndarray]:
     loudness = decibels(energies)
     peak = np.sort(loudness)[-min(_PEAK_RANK, len(loudness))]
     weights = np.clip((loudness - peak + _SPEECH_RANGE_DB) / _SPEECH_RAMP_DB, 0, 1)
-    return 10 ** (float((weights * loudness).sum() / weights.sum()) / 10), weights
+    return 10 ** (float((weights * loudness).sum() / weights.sum()) / 10), weights.astype(np.float32)
 
 
 def signal_to_noise(energies: np.ndarray) -> float:

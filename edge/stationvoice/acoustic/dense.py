@@ -4,13 +4,13 @@ import numpy as np
 from msgspec import Struct
 
 from stationvoice.acoustic import dot
-from stationvoice.acoustic.dot import INPUTS, OUTPUTS
+from stationvoice.acoustic.dot import INPUTS, OUTPUTS, ROWS
+from stationvoice.acoustic.lanes import multiply_add
 from stationvoice.arrays import check_floats, check_shape, require
-from stationvoice.jit import kernel
+from stationvoice.jit import exact_kernel
 
 TOP_CODE = 127
 MAX_WIDTH = 16_384  # 255 * 127 * MAX_WIDTH < 2**31, so a sum cannot overflow
-_ROWS = 4  # worked on together, so that each tile of weights that is loaded serves four times
 
 
 class Dense(Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,51 +57,51 @@ def tiled(weights: np.ndarray) -> np.ndarray:
     return padded.reshape(len(padded) // OUTPUTS, OUTPUTS, -1, INPUTS).transpose(0, 2, 1, 3).copy()
 
 
-@kernel
+@exact_kernel
 def _round(rows: np.ndarray, centres: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's codes, the size of one code, and the codes' total. Rows of zeros fill the last group."""
-    count, inputs = (len(rows) + _ROWS - 1) // _ROWS * _ROWS, rows.shape[1]
-    codes, steps, totals = np.zeros((count, inputs), np.int8), np.zeros(count, np.float32), np.zeros(count, np.int32)
-    scaled = np.empty(inputs, np.float32)
+    """Codes [groups of rows, inputs / 4, ROWS, 4], filled up with zeros; and each row's step, and its codes' total."""
+    count, inputs = rows.shape
+    codes = np.zeros(((count + ROWS - 1) // ROWS, inputs // INPUTS, ROWS), np.int32)
+    steps, totals = np.empty(count, np.float32), np.empty(count, np.int32)
+    scaled, row = np.empty(inputs, np.float32), np.empty(inputs, np.int8)
     bits = scaled.view(np.int32)  # magnitudes order as their bits do, and a maximum of integers vectorises
-    for t in range(len(rows)):
+    fours = row.view(np.int32)
+    for t in range(count):
         for i in range(inputs):
             scaled[i] = (rows[t, i] - centres[i]) * gains[i]
         largest, total = np.int32(0), np.int32(0)
         for i in range(inputs):
             largest = max(largest, np.int32(bits[i] & 0x7FFFFFFF))
         step = np.int32(largest).view(np.float32) / np.float32(TOP_CODE) + np.float32(1e-20)
+        gain = np.float32(1) / step
         for i in range(inputs):
-            code = np.int32(np.rint(scaled[i] / step))
-            codes[t, i], total = code, np.int32(total + code)
+            code = np.int32(np.rint(scaled[i] * gain))
+            row[i], total = code, np.int32(total + code)
+        for i in range(len(fours)):
+            codes[t // ROWS, i, t % ROWS] = fours[i]
         steps[t], totals[t] = step, total
     return codes, steps, totals
 
 
-@kernel
+@exact_kernel
 def _multiply(
     rows: np.ndarray, weights: np.ndarray, steps: np.ndarray, biases: np.ndarray, centres: np.ndarray, gains: np.ndarray
 ) -> np.ndarray:
     codes, row_steps, totals = _round(rows, centres, gains)
-    fours, (tiles, depth, _, _) = codes.view(np.int32), weights.shape
+    tiles, depth, _, _ = weights.shape
     width = tiles * OUTPUTS
-    sums = np.empty((len(codes), width), np.int32)
-    for tile in range(tiles):
-        for group in range(len(codes) // _ROWS):
-            t = group * _ROWS
-            a, b = dot.start(totals[t]), dot.start(totals[t + 1])
-            c, d = dot.start(totals[t + 2]), dot.start(totals[t + 3])
+    sums = np.empty((len(codes) * ROWS, width), np.int32)
+    for tile in range(tiles):  # its weights stay in the first-level cache
+        for group in range(len(codes)):
+            block = dot.zeros()
             for i in range(depth):
-                at = (tile * depth + i) * OUTPUTS * INPUTS
-                a, b = dot.step(a, weights, at, fours[t, i]), dot.step(b, weights, at, fours[t + 1, i])
-                c, d = dot.step(c, weights, at, fours[t + 2, i]), dot.step(d, weights, at, fours[t + 3, i])
-            at = t * width + tile * OUTPUTS
-            dot.store(sums, at, a)
-            dot.store(sums, at + width, b)
-            dot.store(sums, at + 2 * width, c)
-            dot.store(sums, at + 3 * width, d)
+                at, start = (tile * depth + i) * OUTPUTS * INPUTS, (group * depth + i) * ROWS
+                block = dot.step(block, weights, at, codes, start)
+            dot.store(sums, group * ROWS * width + tile * OUTPUTS, width, block)
     result = np.empty((len(rows), len(steps)), np.float32)
     for t in range(len(rows)):
+        excess, row_step = np.int32(dot.WEIGHT_SHIFT * totals[t]), row_steps[t]
         for output in range(len(steps)):
-            result[t, output] = np.float32(sums[t, output]) * row_steps[t] * steps[output] + biases[output]
+            total = np.float32(np.int32(sums[t, output] - excess))
+            result[t, output] = multiply_add(total * row_step, steps[output], biases[output])
     return result

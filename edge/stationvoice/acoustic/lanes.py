@@ -1,17 +1,19 @@
-"""A vector of 32 floats for numba kernels.
+"""A vector of 32 floats for numba kernels, with + - * / and the functions here, which only kernels can call.
 
 LLVM keeps it in as many registers as the core needs: two of AVX-512, four of AVX2, eight of NEON. A plain loop
-would store its running sums to memory at every step. These functions can only be called from a kernel.
-
-numba's cache does not notice edits here: touch mixtures.py afterwards.
+would store its running sums to memory at every step.
 """
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 32
 
 
 def vector_type(name: str, vector: ir.VectorType) -> Any:
@@ -21,31 +23,18 @@ def vector_type(name: str, vector: ir.VectorType) -> Any:
     return kind(name)
 
 
-def address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, vector: ir.VectorType) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+def address(context: Any, builder: Any, signature: Any, arguments: Any, at: int, vector: ir.VectorType) -> Any:
+    """Of the element that the argument after the array `arguments[at]` names."""
+    data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
+    return builder.bitcast(builder.gep(data, [arguments[at + 1]]), vector.as_pointer())
 
 
-def storing(kind: Any, vector: ir.VectorType) -> Any:
-    """`store(array, start, value)`, for values of this type."""
-
-    @intrinsic
-    def store(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            place = address(context, builder, signature.args[0], arguments[0], arguments[1], vector)
-            builder.store(arguments[2], place, align=4)
-
-        return types.void(array, types.intp, kind), build
-
-    return store
+def call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
+    """One of LLVM's own functions."""
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def splat(builder: Any, value: Any, vector: ir.VectorType) -> Any:
-    first = builder.insert_element(vector(ir.Undefined), value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, vector.count)(None))
-
-
-WIDTH = 32
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _LANES = vector_type("Lanes", _VECTOR)
 
@@ -55,12 +44,17 @@ def load(_typing: Any, array: Any, _start: Any) -> Any:
     """`array.flat[start : start + WIDTH]` of a contiguous float32 array."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(address(context, builder, signature.args[0], arguments[0], arguments[1], _VECTOR), align=4)
+        return builder.load(address(context, builder, signature, arguments, 0, _VECTOR), align=4)
 
     return _LANES(array, types.intp), build
 
 
-store = storing(_LANES, _VECTOR)
+@intrinsic
+def store(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], address(context, builder, signature, arguments, 0, _VECTOR), align=4)
+
+    return types.void(array, types.intp, _LANES), build
 
 
 @intrinsic
@@ -68,26 +62,38 @@ def repeat(_typing: Any, _value: Any) -> Any:
     """One number in every lane."""
 
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return splat(builder, arguments[0], _VECTOR)
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], cgutils.int32_t(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, WIDTH)(None))
 
     return _LANES(types.float32), build
 
 
 @intrinsic
-def multiply_add(_typing: Any, _a: Any, _b: Any, _c: Any) -> Any:
-    """`a * b + c`."""
+def multiply_add(_typing: Any, a: Any, _b: Any, _c: Any) -> Any:
+    """`a * b + c`, of lanes or of float32, rounded once on every core that can."""
 
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        a, b, c = arguments
-        return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+        return call(builder, f"llvm.fmuladd.{f'v{WIDTH}' * (a == _LANES)}f32", arguments[0].type, *arguments)
 
-    return _LANES(_LANES, _LANES, _LANES), build
+    return a(a, a, a), build
 
 
 @intrinsic
-def minimum(_typing: Any, _a: Any, _b: Any) -> Any:
+def maximum(_typing: Any, _a: Any, _b: Any) -> Any:
+    """`b` where either is NaN."""
+
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        a, b = arguments
-        return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
     return _LANES(_LANES, _LANES), build
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    type_callable(operation)(lambda _context: lambda a, b: _LANES if a == b == _LANES else None)
+    lower_builtin(operation, _LANES, _LANES)(lambda _c, builder, _s, pair: getattr(builder, instruction)(*pair))
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

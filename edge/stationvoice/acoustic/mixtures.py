@@ -67,11 +67,10 @@ def _score(
 ) -> np.ndarray:
     """Each lane is a frame, so a Gaussian is decoded once for many frames and no sum crosses lanes."""
     frames, dimensions = features.shape
-    even = dimensions + dimensions % 2
     scores = np.empty((frames, len(sizes)), np.float32)
-    columns = np.zeros((_CHUNK // WIDTH, even, WIDTH), np.float32)
-    slope, intercept = np.zeros(even, np.float32), np.zeros(even, np.float32)
-    nearest = np.empty(_CHUNK, np.float32)
+    columns = np.zeros((_CHUNK // WIDTH, dimensions, WIDTH), np.float32)
+    slope, intercept = np.zeros(dimensions, np.float32), np.zeros(dimensions, np.float32)
+    best = np.empty(_CHUNK, np.float32)
     for first in range(0, frames, _CHUNK):
         count = min(_CHUNK, frames - first)
         blocks = (count + WIDTH - 1) // WIDTH
@@ -81,25 +80,21 @@ def _score(
         g = 0
         for state in range(len(sizes)):
             for block in range(blocks):
-                lanes.store(nearest, block * WIDTH, lanes.repeat(1e30))  # finite, whatever the model holds
+                lanes.store(best, block * WIDTH, lanes.repeat(-1e30))  # finite, whatever the model holds
             for _ in range(sizes[state]):
                 for d in range(dimensions):
                     root = scales[2, d] * np.float32(root_codes[g, d])
                     slope[d] = root * root
                     intercept[d] = -slope[d] * scales[1, d] * np.float32(mean_codes[g, d])
                 for block in range(blocks):
-                    # Two running sums, so that one multiply-add need not wait for the one before.
-                    sum_a, sum_b = lanes.repeat(-2 * constants[g]), lanes.repeat(0)
-                    for pair in range(even // 2):
-                        a, b = 2 * pair, 2 * pair + 1
-                        x = lanes.load(columns, (block * even + a) * WIDTH)
-                        y = lanes.load(columns, (block * even + b) * WIDTH)
-                        x = lanes.multiply_add(x, lanes.repeat(slope[a]), lanes.repeat(intercept[a]))
-                        y = lanes.multiply_add(y, lanes.repeat(slope[b]), lanes.repeat(intercept[b]))
-                        sum_a, sum_b = lanes.multiply_add(x, x, sum_a), lanes.multiply_add(y, y, sum_b)
-                    distance = lanes.multiply_add(sum_a, lanes.repeat(1), sum_b)
-                    lanes.store(nearest, block * WIDTH, lanes.minimum(distance, lanes.load(nearest, block * WIDTH)))
+                    distance = lanes.repeat(-2 * constants[g])
+                    for d in range(dimensions):
+                        x = lanes.load(columns, (block * dimensions + d) * WIDTH)
+                        x = lanes.multiply_add(x, lanes.repeat(slope[d]), lanes.repeat(intercept[d]))
+                        distance = lanes.multiply_add(x, x, distance)
+                    score = distance * lanes.repeat(-0.5)
+                    lanes.store(best, block * WIDTH, lanes.maximum(score, lanes.load(best, block * WIDTH)))
                 g += 1
             for t in range(count):
-                scores[first + t, state] = np.float32(-0.5) * nearest[t]
+                scores[first + t, state] = best[t]
     return scores

@@ -17,21 +17,23 @@ class Filterbank:
     """Window, power spectrum, pre-emphasis, triangular mel filters.
 
     With `whisper`, the window and the filters' places are those that the Whisper encoder was trained on.
+    It works in float64, so that its float32 energies are the same on every core.
     """
 
     def __init__(self, rate: int, bands: int, whisper: bool = False) -> None:
         self.rate, self.bands = rate, bands
         self.hop = rate // FRAMES_PER_SECOND
         self.length = round(rate * FRAME_SECONDS)
-        self._window = (np.hanning if whisper else np.hamming)(self.length).astype(np.float32)
+        self._window = (np.hanning if whisper else np.hamming)(self.length)
         self._fft_size = self.length if whisper else 1 << (self.length - 1).bit_length()
         hertz = np.fft.rfftfreq(self._fft_size, 1 / rate)
         edges = (_slaney_edges if whisper else _htk_edges)(rate / 2, bands + 2)
         self.centres = edges[1:-1]
         triangles = np.array([np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(bands)])
         emphasis = np.abs(1 - _PRE_EMPHASIS * np.exp(-2j * np.pi * hertz / rate)) ** 2
-        self._weights = (triangles * emphasis).astype(np.float32)
-        self.white_response = self._weights.sum(axis=1)
+        self._weights = triangles * emphasis
+        white = self._weights.sum(axis=1)
+        self.flattening = white.mean() / white  # the gains that make white noise level
         self._spans = np.searchsorted(hertz, np.stack([edges[:-2], edges[2:]], axis=1)).astype(np.uint32)
 
     def energies(self, samples: np.ndarray) -> np.ndarray:
@@ -72,13 +74,13 @@ class EnergyStream:
 @kernel
 def _windowed(samples: np.ndarray, window: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
     length = len(window)
-    frames = np.zeros((len(starts), size), np.float32)
+    frames = np.zeros((len(starts), size))
     for t in range(len(frames)):
         source = samples[starts[t] : starts[t] + length]
-        total = np.float32(0)
+        total = 0.0
         for i in range(length):
             total += source[i]
-        offset = total / np.float32(length)
+        offset = total / length
         for i in range(length):
             frames[t, i] = (source[i] - offset) * window[i]
     return frames
@@ -87,12 +89,12 @@ def _windowed(samples: np.ndarray, window: np.ndarray, starts: np.ndarray, size:
 @kernel
 def _band_energies(spectra: np.ndarray, weights: np.ndarray, spans: np.ndarray) -> np.ndarray:
     energies = np.empty((len(spectra), len(weights)), np.float32)
-    power = np.empty(spectra.shape[1], np.float32)
+    power = np.empty(spectra.shape[1])
     for t in range(len(spectra)):
         for k in range(len(power)):
             power[k] = spectra[t, k].real * spectra[t, k].real + spectra[t, k].imag * spectra[t, k].imag
         for band in range(len(weights)):
-            total = np.float32(0)
+            total = 0.0
             for k in range(spans[band, 0], spans[band, 1]):
                 total += weights[band, k] * power[k]
             energies[t, band] = total

@@ -1,0 +1,140 @@
+"""The network's layers, other than the dense ones. All take and give float32 [steps, width].
+
+A last bit that differed would change how the next dense layer rounds, and that grows until it can tip a decision. So
+these kernels are exact: every core does the same operations in the same order.
+"""
+
+import numpy as np
+
+from stationvoice.acoustic import lanes
+from stationvoice.acoustic.lanes import WIDTH, multiply_add
+from stationvoice.arrays import MAX_MAGNITUDE
+from stationvoice.jit import exact_kernel, kernel
+
+TAPS = 3
+
+# 1 - erf(z) = 1 / polynomial(z) ** 16, to within 3e-7 (Abramowitz and Stegun, 7.1.28). It vectorises; erf does not.
+_ERF = tuple(map(np.float32, (0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1)))
+_ERF_LEADING = np.float32(0.0000430638)
+# exp(x) = exp(x / 64) ** 64, and four terms of its series are enough wherever the result counts.
+_EXP = tuple(map(np.float32, (1 / 6, 1 / 2, 1, 1)))
+_EXP_LEADING = np.float32(1 / 24)
+
+
+@exact_kernel
+def windows(rows: np.ndarray, stride: int) -> np.ndarray:
+    """Every `stride`-th row between its two neighbours, with zeros past the ends: a convolution's input."""
+    count, width = rows.shape
+    result = np.zeros(((count + stride - 1) // stride, TAPS * width), np.float32)
+    for t in range(len(result)):
+        for tap in range(TAPS):
+            if 0 <= t * stride + tap - 1 < count:
+                source, target = rows[t * stride + tap - 1], result[t, tap * width :]
+                for i in range(width):
+                    target[i] = source[i]
+    return result
+
+
+@kernel
+def _mean_and_gain(row: np.ndarray) -> tuple[np.float32, np.float32]:
+    """In float64, so that the order of the sums does not reach the last bit of the results."""
+    total = squares = 0.0
+    for i in range(len(row)):
+        total += row[i]
+        squares += np.float64(row[i]) * row[i]
+    mean = total / len(row)
+    return np.float32(mean), np.float32(1 / np.sqrt(squares / len(row) - mean * mean + 1e-5))
+
+
+@exact_kernel
+def standardise(rows: np.ndarray) -> np.ndarray:
+    result = np.empty(rows.shape, np.float32)
+    for t in range(len(rows)):
+        mean, gain = _mean_and_gain(rows[t])
+        for i in range(rows.shape[1]):
+            result[t, i] = (rows[t, i] - mean) * gain
+    return result
+
+
+@exact_kernel
+def gelu(rows: np.ndarray) -> np.ndarray:
+    """In place."""
+    for t in range(len(rows)):
+        for i in range(rows.shape[1]):
+            x = rows[t, i]
+            z, p = min(abs(x) * np.float32(0.5**0.5), np.float32(6)), _ERF_LEADING
+            for coefficient in _ERF:
+                p = multiply_add(p, z, coefficient)
+            for _ in range(4):
+                p *= p
+            rows[t, i] = max(x, np.float32(0)) - np.float32(0.5) * abs(x) / p
+    return rows
+
+
+@exact_kernel
+def attention(packed: np.ndarray, heads: int) -> np.ndarray:
+    """Queries, keys and values [steps, 3 * width] -> [steps, width]. Each lane is a query, so no sum crosses lanes."""
+    steps, width = len(packed), packed.shape[1] // 3
+    size = width // heads
+    result, scale = np.empty((steps, width), np.float32), np.float32(1 / np.sqrt(size))
+    queries, mixed = np.zeros((size, WIDTH), np.float32), np.zeros((size, WIDTH), np.float32)
+    weights = np.zeros((steps, WIDTH), np.float32)
+    for head in range(0, width, size):
+        keys, values = packed[:, width + head :][:, :size], packed[:, 2 * width + head :][:, :size]
+        for first in range(0, steps, WIDTH):
+            count = min(WIDTH, steps - first)
+            for t in range(count):
+                for i in range(size):
+                    queries[i, t] = packed[first + t, head + i] * scale
+            _product(keys, queries, weights)
+            _softmax(weights)
+            _product(values.T, weights, mixed)
+            for t in range(count):
+                for i in range(size):
+                    result[first + t, head + i] = mixed[i, t]
+    return result
+
+
+@exact_kernel
+def _product(left: np.ndarray, right: np.ndarray, result: np.ndarray) -> None:
+    """[rows, depth] @ [depth, WIDTH], two rows at a time."""
+    for a in range(0, len(left), 2):
+        b = min(a + 1, len(left) - 1)
+        sum_a = sum_b = lanes.repeat(0)
+        for i in range(len(right)):
+            row = lanes.load(right, i * WIDTH)
+            sum_a = multiply_add(row, lanes.repeat(left[a, i]), sum_a)
+            sum_b = multiply_add(row, lanes.repeat(left[b, i]), sum_b)
+        lanes.store(result, a * WIDTH, sum_a)
+        lanes.store(result, b * WIDTH, sum_b)
+
+
+@exact_kernel
+def _softmax(columns: np.ndarray) -> None:
+    """Down each column of [rows, WIDTH], in place."""
+    best, total = lanes.load(columns, 0), lanes.repeat(0)
+    for u in range(len(columns)):
+        best = lanes.maximum(best, lanes.load(columns, u * WIDTH))
+    for u in range(len(columns)):
+        x = lanes.maximum(lanes.load(columns, u * WIDTH) - best, lanes.repeat(-30)) * lanes.repeat(1 / 64)
+        p = lanes.repeat(_EXP_LEADING)
+        for coefficient in _EXP:
+            p = multiply_add(p, x, lanes.repeat(coefficient))
+        for _ in range(6):
+            p = p * p
+        lanes.store(columns, u * WIDTH, p)
+        total = total + p
+    share = lanes.repeat(1) / total
+    for u in range(len(columns)):
+        lanes.store(columns, u * WIDTH, lanes.load(columns, u * WIDTH) * share)
+
+
+@exact_kernel
+def for_each_frame(rows: np.ndarray, stride: int, frames: int) -> np.ndarray:
+    """Each step's scores for all of its frames, and finite even if weights that make no sense overflowed."""
+    result, limit = np.empty((frames, rows.shape[1]), np.float32), np.float32(MAX_MAGNITUDE)
+    for t in range(frames):
+        row = rows[t // stride]
+        for i in range(len(row)):
+            result[t, i] = min(row[i], limit) if row[i] > -limit else -limit
+    return result
