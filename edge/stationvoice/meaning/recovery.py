@@ -230,7 +230,8 @@ def _nearest_templates(
         cell.cost = np.inf
     table[0, between].cost = 0
     next_syllable = np.zeros(length + 1, np.int32)
-    next_syllable[syllables[:-1]] = syllables[1:]
+    for i in range(len(syllables) - 1):
+        next_syllable[syllables[i]] = syllables[i + 1]
 
     def reach(end: int, place: int, cost: float, start: int, source: int, how: int) -> None:
         cell = table[end, place]

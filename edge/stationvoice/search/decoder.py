@@ -17,6 +17,8 @@ from stationvoice.search.vocabulary import PrefixTree, Vocabulary
 
 Penalty = Annotated[float, Meta(ge=-1e3, le=1e3)]
 _NOTHING = np.float32(-np.inf)
+_FATE = np.array([_NOTHING, 0], np.float32)  # added to a token that is pruned, or survives
+_FEW = 2  # children, which nine nodes in ten do not exceed
 
 
 class SearchSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -129,50 +131,52 @@ def _pass_tokens(
     """
     states, parents, first_child, first_exit, exit_joints, exit_labels = graph
     widest, max_tokens, penalty = np.float32(limits[0]), limits[1], np.float32(limits[2])
-    frames, nodes = len(scores), len(states)
-    held, starts = np.full(nodes, _NOTHING), np.zeros(nodes, np.int32)  # the token in each node
-    alive = np.zeros(nodes, np.uint32)
-    next_nodes, next_scores = np.empty(nodes, np.uint32), np.empty(nodes, np.float32)
-    next_starts = np.empty(nodes, np.int32)
-    count, beam, finished = 1, widest, _NOTHING
+    frames, nodes, one = len(scores), len(states), np.uint64(1)
+    held, starts = np.empty(nodes + _FEW, np.float32), np.empty(nodes, np.int32)  # the token in each node
+    held[:] = _NOTHING
+    alive, leaving = np.empty(nodes + _FEW, np.uint32), np.empty(nodes, np.uint32)
+    next_scores, next_starts = np.empty(nodes, np.float32), np.empty(nodes, np.int32)
+    alive[0], count, beam, finished = 0, one, widest, _NOTHING  # the root is always there
+    # Whether a token lives cannot be predicted. So lists are written in any case, and only their lengths depend on it.
     for t in range(frames):
         row = scores[frames - 1 - t if backwards else t]
-        silence = row[SILENCE]
+        silence, proposed = row[SILENCE], count
         held[0], starts[0] = before[t], t
-        best, proposed = max(finished, before[t + 1]), 0
-        for i in range(count):
-            node = alive[i]
-            if i > 0:  # alive[0] is the root. Others keep their token, or take their parent's
-                parent = parents[node]
-                moved = held[parent] - penalty
-                score = max(moved, held[node]) + row[states[node]] - silence
-                next_nodes[proposed], next_scores[proposed] = node, score
-                next_starts[proposed] = starts[parent] if moved > held[node] else starts[node]
-                proposed += 1
-                best = max(best, score)
-            for child in range(first_child[node], first_child[node + np.uint32(1)]):  # a token for each empty child
-                score = held[node] - penalty + row[states[child]] - silence
-                if held[child] == _NOTHING and score > best - beam:
-                    next_nodes[proposed], next_scores[proposed], next_starts[proposed] = child, score, starts[node]
-                    proposed += 1
-                    best = max(best, score)
-        count, cutoff = 1, best - beam
-        for i in range(proposed):
-            node, score = next_nodes[i], next_scores[i]
-            survives = score > cutoff
-            held[node], starts[node] = score if survives else _NOTHING, next_starts[i]
-            alive[count] = node
-            count += survives
-            for way_out in range(first_exit[node], first_exit[node + np.uint32(1)]):
-                finished = max(finished, score)
-                total, slot = score + after[t + 1, exit_joints[way_out]], (t + 1) * stride + exit_labels[way_out]
+        for i in range(count):  # each empty child gets a token
+            first, end = first_child[alive[i]], first_child[alive[i] + one]
+            for step in range(_FEW):
+                child = first + np.uint64(step)
+                alive[proposed] = child
+                proposed += np.uint64((child < end) & (held[child] == _NOTHING))
+            for child in range(first + np.uint64(_FEW), end):
+                alive[proposed] = child
+                proposed += np.uint64(held[child] == _NOTHING)
+        best = max(finished, before[t + 1])
+        for i in range(one, proposed):  # a node keeps its token, or takes its parent's
+            node, parent = alive[i], parents[alive[i]]
+            moved = held[parent] - penalty
+            next_starts[i] = starts[parent if moved > held[node] else node]
+            next_scores[i] = max(moved, held[node]) + (row[states[node]] - silence)
+            best = max(best, next_scores[i])
+        count, exits, cutoff = one, np.uint64(0), best - beam
+        for i in range(one, proposed):
+            node, survives = alive[i], next_scores[i] > cutoff
+            held[node], starts[node] = next_scores[i] + _FATE[np.uint64(survives)], next_starts[i]
+            alive[count] = leaving[exits] = node
+            count += np.uint64(survives)
+            exits += np.uint64(survives & (first_exit[node] < first_exit[node + one]))
+        for i in range(exits):
+            node = leaving[i]
+            finished = max(finished, held[node])
+            for way_out in range(first_exit[node], first_exit[node + one]):
+                total, slot = held[node] + after[t + 1, exit_joints[way_out]], (t + 1) * stride + exit_labels[way_out]
                 if total > totals[slot]:
                     totals[slot] = total
                     if len(traces):
-                        traces[slot, 0], traces[slot, 1], traces[slot, 2] = next_starts[i], t + 1, node
+                        traces[slot, 0], traces[slot, 1], traces[slot, 2] = starts[node], t + 1, node
         beam = beam * np.float32(0.9) if count > max_tokens else min(widest, beam * np.float32(1.05))
     pausing = _NOTHING
-    for node in alive[1:count]:
-        if states[node] == SILENCE:
-            pausing = max(pausing, held[node])
+    for i in range(one, count):
+        if states[alive[i]] == SILENCE:
+            pausing = max(pausing, held[alive[i]])
     return float(pausing)

@@ -26,7 +26,9 @@ class FreeLoop(Struct, frozen=True, forbid_unknown_fields=True):
 
 class LoopScorer:
     def __init__(self, loop: FreeLoop, name_beam: float, state_penalty: float) -> None:
-        self._graph = offsets(loop.fans).astype(np.uint32), loop.targets.astype(np.uint32)
+        states = np.arange(len(loop.fans), dtype=np.uint32)
+        sources = states.repeat(loop.fans)[np.argsort(loop.targets, kind="stable")]
+        self._graph = offsets(np.bincount(loop.targets, minlength=len(states))).astype(np.uint32), sources
         self._limits = np.float32(_BEAM_SHARE * name_beam), np.float32(state_penalty)
 
     def score(self, scores: np.ndarray) -> float:
@@ -37,23 +39,23 @@ class LoopScorer:
 
 @kernel
 def _best_path(
-    scores: np.ndarray, first_arc: np.ndarray, targets: np.ndarray, beam: np.float32, penalty: np.float32
+    scores: np.ndarray, first_arc: np.ndarray, sources: np.ndarray, beam: np.float32, penalty: np.float32
 ) -> float:
     states = scores.shape[1]
-    held, arriving = np.full(states, -np.inf, np.float32), np.empty(states, np.float32)
+    held, moving = np.full(states, -np.inf, np.float32), np.empty(states, np.float32)
     held[SILENCE] = best = np.float32(0)
-    for t in range(len(scores) + 1):
-        last = t == len(scores)
+    for t in range(len(scores)):
         for state in range(states):
-            arriving[state] = held[state]
+            moving[state] = held[state] if held[state] > best - beam else -np.inf
+        moving[SILENCE], best = held[SILENCE], np.float32(-np.inf)
         for state in range(states):
-            if held[state] > best - beam or last or state == SILENCE:
-                moved = held[state] - penalty
-                for arc in range(first_arc[state], first_arc[state + 1]):
-                    arriving[targets[arc]] = max(arriving[targets[arc]], moved if targets[arc] else held[state])
-        if not last:
-            best = np.float32(-np.inf)
-            for state in range(states):
-                held[state] = arriving[state] + scores[t, state] - scores[t, SILENCE]
-                best = max(best, held[state])
-    return float(max(arriving[SILENCE], best - beam))
+            arriving = np.float32(-np.inf)
+            for arc in range(first_arc[state], first_arc[state + 1]):
+                arriving = max(arriving, moving[sources[arc]])
+            arriving -= np.float32(0) if state == SILENCE else penalty
+            held[state] = max(held[state], arriving) + (scores[t, state] - scores[t, SILENCE])
+            best = max(best, held[state])
+    total = max(held[SILENCE], best - beam)
+    for arc in range(first_arc[SILENCE], first_arc[SILENCE + 1]):
+        total = max(total, held[sources[arc]])
+    return float(total)
