@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stationvoice.errors import StationVoiceError
-from stationvoice_bridge.cli import add_diag_options
+from stationvoice_bridge.cli import add_bench_options, add_diag_options
 from stationvoice_bridge.errors import BridgeError
 
 _SENTENCE_HELP = "a whole request instead of one name"
@@ -46,7 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     options = vars(_parser().parse_args(arguments))
     module, function = options.pop("handler").split(":")
-    extra = options.pop("extra")
+    if (extra := options.pop("extra")) is None:  # the runtime has no use for the threads that numpy would start
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return getattr(importlib.import_module(module), function)(**options) or 0
     except ModuleNotFoundError as error:
@@ -99,6 +100,12 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("bundle", metavar="B", nargs="?", help="a path, `lite`, or `standard` (the default)")
     inspect.add_argument("--names", action="store_true", help="list the vocabulary instead")
     add_json_option(inspect)
+
+    bench = commands.add("bench", "time recognition on this machine", "stationvoice.commands:bench")
+    bench.add_argument("files", metavar="FILE", type=Path, nargs="*", help="utterances (default: synthetic samples)")
+    add_bench_options(bench)
+    add_bundle_option(bench)
+    add_json_option(bench)
 
     _add_service_commands(commands)
     for entry_point in importlib.metadata.entry_points(group="stationvoice.commands"):

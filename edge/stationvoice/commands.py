@@ -1,23 +1,26 @@
 """The commands of the base install."""
 
 import contextlib
-import json
 import sys
 import threading
-from typing import Any
+import time
+from pathlib import Path
 
 import msgspec
 
 from stationvoice.audio.background import Background
 from stationvoice.audio.microphone import Microphone
+from stationvoice.bench import measure
 from stationvoice.bundle import BUNDLE, locate
 from stationvoice.cli import fail
 from stationvoice.errors import AudioError
-from stationvoice.jit import on_first_compile
+from stationvoice.jit import COMPILING, on_first_compile
 from stationvoice.listening import Endpointing, Turn
 from stationvoice.recognizer import Recognizer
 from stationvoice.requests import Requests
 from stationvoice.result import Reason, Result, Status
+from stationvoice.startup import ready
+from stationvoice_bridge.display import print_json, show
 
 
 def load_recognizer(bundle: str | None, sentences: bool = False) -> Recognizer:
@@ -27,18 +30,15 @@ def load_recognizer(bundle: str | None, sentences: bool = False) -> Recognizer:
 
 
 def _announcing_compiles() -> contextlib.AbstractContextManager[None]:
-    return on_first_compile(lambda: print("compiling for this machine, once ...", file=sys.stderr))
+    return on_first_compile(lambda: _tell(COMPILING))
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(value, ensure_ascii=False))
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def _print_result(result: Result, as_json: bool) -> None:
-    if as_json:
-        print_json(result.as_dict())
-    else:
-        print(result)
+    show(result.as_dict(), as_json, str(result))
 
 
 def recognize(files: list[str], sentence: bool, bundle: str | None, as_json: bool) -> int:
@@ -49,10 +49,7 @@ def recognize(files: list[str], sentence: bool, bundle: str | None, as_json: boo
         except AudioError as error:
             result = Result(Status.REJECTED, Reason.BAD_AUDIO, slots={} if sentence else None)
             trouble, status = {"error": str(error)}, fail(str(error))
-        if as_json:
-            print_json({"file": file, **result.as_dict(), **trouble})
-        else:
-            print(f"{file}\t{result}")
+        show({"file": file, **result.as_dict(), **trouble}, as_json, f"{file}\t{result}")
     return status
 
 
@@ -67,7 +64,7 @@ def listen(device: str | None, once: bool, sentence: bool, bundle: str | None, a
         arrived = threading.Event()
         microphone.feed.wake, turn, background = arrived.set, None, None
         if not microphone.trouble:
-            print(f"listening on '{microphone.name}'; Ctrl-C stops", file=sys.stderr)
+            _tell(f"listening on '{microphone.name}'; Ctrl-C stops")
         while not microphone.trouble:
             arrived.wait(1)
             arrived.clear()
@@ -81,6 +78,11 @@ def listen(device: str | None, once: bool, sentence: bool, bundle: str | None, a
                         return
                     turn = None
         raise AudioError(microphone.trouble)
+
+
+def bench(files: list[Path], seconds: float, bundle: str | None, as_json: bool) -> None:
+    recognizer, started = ready(BUNDLE.open(locate(bundle)), _tell), time.thread_time()
+    show({**measure(recognizer, seconds, files), "start_cpu_s": round(started, 2)}, as_json)
 
 
 def inspect(bundle: str | None, names: bool, as_json: bool) -> None:

@@ -6,7 +6,7 @@ little-endian bytes. It holds no code. Reading it rebuilds typed structures, whi
 
 import hashlib
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgpack
 import msgspec
@@ -17,6 +17,7 @@ from stationvoice_bridge.atomic import write_atomically
 
 Content = TypeVar("Content")
 
+_Envelope = tuple[str, Annotated[int, msgspec.Meta(ge=1)], bytes, memoryview]
 _ARRAY_TYPES = ("|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<f4")
 _MAX_LIST = 65_536
 _MAX_ITEMS = 1_000_000  # one byte of msgpack can become sixty of Python objects
@@ -57,6 +58,9 @@ class Format(NamedTuple, Generic[Content]):
         except (ValueError, msgspec.ValidationError) as error:
             raise FormatError(f"malformed {self.noun}: {error}") from None
 
+    def stored(self, data: bytes) -> "Stored[Content]":
+        return Stored(self.decode(data), data, version=data[1 + len(msgpack.packb(self.magic))])
+
     def write(self, path: Path, content: Content) -> None:
         data = self.encode(content)
         try:
@@ -71,8 +75,7 @@ class Format(NamedTuple, Generic[Content]):
     def open(self, path: Path) -> "Stored[Content]":
         data = self.read_bytes(path)
         try:
-            content = self.decode(data)
-            return Stored(content, data, version=data[1 + len(msgpack.packb(self.magic))])
+            return self.stored(data)
         except FormatError as error:
             raise FormatError(f"{path}: {error}") from None
 
@@ -84,39 +87,32 @@ class Format(NamedTuple, Generic[Content]):
         except OSError as error:
             raise FormatError(f"{path}: cannot read the {self.noun}: {error.strerror}") from None
 
-    def _checked_body(self, data: bytes) -> bytes:
+    def _checked_body(self, data: bytes) -> memoryview:
         opening = b"\x94" + msgpack.packb(self.magic)
         if not data:
             raise FormatError(f"the file is empty, not a {self.magic}")
         if not opening.startswith(data[: len(opening)]):
             raise FormatError(f"not a {self.magic}")
-        fields = msgpack.Unpacker(max_buffer_size=self.max_bytes, max_array_len=0, max_map_len=0)
-        fields.feed(data[len(opening) :])
+        damaged = FormatError(f"the {self.noun} is damaged or altered: its checksum does not match")
         try:
-            version = fields.unpack()
-            if type(version) is not int or version < 1:
-                raise ValueError("no format version")
-            if version > self.version:
-                raise FormatError(
-                    f"the {self.noun} has format version {version}, newer than this program's {self.version}: "
-                    "upgrade stationvoice"
-                )
-            checksum, body = fields.unpack(), fields.unpack()
-        except msgpack.OutOfData:
-            raise FormatError(f"the {self.noun} is truncated: copy it again") from None
-        whole = isinstance(body, bytes) and len(opening) + fields.tell() == len(data)
-        if not whole or hashlib.sha256(body).digest() != checksum:
-            raise FormatError(f"the {self.noun} is damaged or altered: its checksum does not match")
+            _, version, checksum, body = msgspec.msgpack.decode(data, type=_Envelope)
+        except msgspec.DecodeError as error:
+            cut = FormatError(f"the {self.noun} is truncated: copy it again")
+            raise cut if "truncated" in str(error) else damaged from None
+        if version > self.version:
+            raise FormatError(
+                f"the {self.noun} has format version {version}, newer than this program's {self.version}: "
+                "upgrade stationvoice"
+            )
+        if hashlib.sha256(body).digest() != checksum:
+            raise damaged
         return body
 
 
-def _unpack_bounded(body: bytes) -> Any:
-    # Skipping builds nothing, and proves that no list claims more items than the body holds.
-    scout = msgpack.Unpacker(max_buffer_size=len(body) + 1)
-    scout.feed(body)
-    try:
-        scout.skip()
-    except (msgpack.OutOfData, msgpack.StackError):
+def _unpack_bounded(body: memoryview) -> Any:
+    try:  # this builds nothing, and proves that no list claims more items than the body holds
+        msgspec.msgpack.decode(body, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
         raise ValueError("its contents are cut short or nested too deeply") from None
     items = 0
 
@@ -125,6 +121,8 @@ def _unpack_bounded(body: bytes) -> Any:
         items += 1 + len(collection)
         if items > _MAX_ITEMS:
             raise ValueError(f"more than {_MAX_ITEMS} items")
+        if isinstance(collection, dict) and isinstance(collection.get("data"), bytes):
+            collection["data"] = bytearray(collection["data"])  # as kernels want it; now, to keep one copy in memory
         return collection
 
     def refuse_extension(_code: int, _data: bytes) -> None:
@@ -148,7 +146,7 @@ def _array_to_map(array: np.ndarray) -> dict[str, Any]:
 
 def _map_to_array(_type: type, stored: Any) -> np.ndarray:
     match stored:
-        case {"type": str(kind), "shape": [*shape], "data": bytes(data)} if kind in _ARRAY_TYPES:
+        case {"type": str(kind), "shape": [*shape], "data": bytearray(data)} if kind in _ARRAY_TYPES:
             if len(shape) <= 4 and all(type(length) is int and 0 <= length < 2**31 for length in shape):
-                return np.frombuffer(data, kind).reshape(shape).copy()  # aligned and writable, as kernels expect
+                return np.frombuffer(data, kind).reshape(shape)
     raise ValueError("not an array of a known type and shape")

@@ -92,6 +92,12 @@ class Recognizer:
         """Raises `AudioError` if the file is not audio."""
         return self.recognize(*read_audio(Path(path), MAX_SPEECH_SECONDS), sentence=sentence)
 
+    def energies(self, samples: ArrayLike, rate: int) -> np.ndarray:
+        """The mel frames that `recognize` would score; none if there is nothing to recognise."""
+        stream = self.stream(rate)
+        stream.push(samples)
+        return stream.energies()
+
     def understand(self, text: str) -> Result:
         """A whole request that was typed, or that another recogniser heard."""
         return self.requests.read(text, self._decision)

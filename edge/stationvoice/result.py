@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from stationvoice_bridge.messages import describe_result
+from stationvoice_bridge.display import describe_result
 
 
 class Status(StrEnum):

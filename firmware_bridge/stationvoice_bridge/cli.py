@@ -36,6 +36,7 @@ def add_diag_options(diag: argparse.ArgumentParser) -> None:
     level = action("level", "the microphone's level, noise floor and clipping")
     level.add_argument("--seconds", type=_seconds, help="default: until Ctrl-C on a terminal, otherwise 1")
     action("selftest", "test the bundle and the microphone")
+    add_bench_options(action("bench", "time the bundle in use, on the board itself"))
     action("log", "the end of the service's log").add_argument("--lines", type=int, default=50, metavar="N")
     action("vocabulary", "every code and name")
     action("get", "the tunable settings")
@@ -47,6 +48,10 @@ def add_diag_options(diag: argparse.ArgumentParser) -> None:
     record.add_argument("--seconds", type=_seconds, default=3.0)
     action("update", "send a bundle, or what differs in it (needs the key)").add_argument("bundle", type=Path)
     action("rollback", "go back to the bundle before (needs the key)")
+
+
+def add_bench_options(bench: argparse.ArgumentParser) -> None:
+    bench.add_argument("--seconds", type=_seconds, default=9.0, help="how long to run (default: 9)")
 
 
 def _seconds(text: str) -> float:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import sys
 import time
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import Any
 
 from stationvoice_bridge.atomic import write_atomically
 from stationvoice_bridge.controller import Controller
+from stationvoice_bridge.display import describe_result, show
 from stationvoice_bridge.errors import BridgeError
 from stationvoice_bridge.keys import default_key_path
-from stationvoice_bridge.messages import MAX_BUNDLE_BYTES, Message, describe_result
+from stationvoice_bridge.messages import MAX_BUNDLE_BYTES, Message
 from stationvoice_bridge.port import PortSettings
 from stationvoice_bridge.technician import Technician
 
@@ -54,6 +54,10 @@ class _Actions:
     def selftest(self) -> int:
         self._show(report := self._ask("selftest"))
         return 0 if report["passed"] else 1
+
+    def bench(self, seconds: float) -> None:
+        print(f"timing the board for {seconds:g} s", file=sys.stderr)
+        self._show(self._ask("bench", milliseconds=round(1000 * seconds)))
 
     def listen(self, timeout: float, codes: list[str] | None, sentence: bool) -> int:
         def tell(progress: str) -> None:
@@ -121,20 +125,7 @@ class _Actions:
         self._reported = percent
 
     def _show(self, reply: Message, text: str | None = None) -> None:
-        if self._as_json:
-            print(json.dumps(reply, ensure_ascii=False))
-        elif text is None:
-            print(*(f"{name:16}{_plain(value)}" for name, value in reply.items()), sep="\n")
-        else:
-            print(text)
-
-
-def _plain(value: object) -> str:
-    if isinstance(value, dict):
-        value = [f"{name} {_plain(part)}" for name, part in value.items()]
-    if isinstance(value, list):
-        return ", ".join(map(_plain, value)) or "none"
-    return "unknown" if value is None else str(value)
+        show(reply, self._as_json, text)
 
 
 def _meter(level: Message) -> str:

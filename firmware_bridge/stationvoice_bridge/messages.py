@@ -36,19 +36,3 @@ def block_digests(data: bytes) -> list[bytes]:
 def _round_floats(fields: dict[str, Any]) -> dict[str, Any]:
     """0.98 comes off the wire as 0.9800000190734863."""
     return {key: float(f"{value:.6g}") if isinstance(value, float) else value for key, value in fields.items()}
-
-
-def describe_result(result: Message) -> str:
-    """One line for a person to read."""
-    if result["status"] == "rejected":
-        return f"rejected\t{result['reason']}"
-    if "slots" in result:
-        shown = result["candidates"][: len(result["slots"]) if result["status"] == "accepted" else None]
-        choices = {
-            slot: [f"{c['name']} {c['confidence']:.2f}" for c in shown if c["kind"] == slot] for slot in result["slots"]
-        }
-        return f"{result['status']}\t{result['text']}\t" + ", ".join(
-            f"{s} {' or '.join(c)}" for s, c in choices.items()
-        )
-    shown = result["candidates"][: 1 if result["status"] == "accepted" else None]
-    return f"{result['status']}\t" + ", ".join(f"{c['name']} [{c['code']}] {c['confidence']:.2f}" for c in shown)

@@ -3,10 +3,12 @@
 import contextlib
 import hashlib
 import json
+import os
 import signal
 import subprocess
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -79,6 +81,33 @@ def test_looking(run, board, small_bundle, corpus):
     with board.start():
         log = "\n".join(board.diag("log")["lines"])
     assert log.count("ready on") == 2 and "not_offered" in log and "부산" not in log
+
+
+def test_bench_times_the_board_and_gives_way_to_a_sale(board):
+    with board.start():
+        report = board.diag("bench", "--seconds", 0.3)
+        assert report["names"] == board.controller.hello()["names"] and report["memory_mb"] > 50
+        assert 0 < report["name"]["p50_ms"] <= report["name"]["p95_ms"]
+        with ThreadPoolExecutor() as pool:
+            timing = pool.submit(board.diag, "bench")
+            while not timing.done():
+                assert board.controller.listen().result["candidates"][0]["name"] == "부산"
+            assert "gives way to a sale: try again after it (busy)" in timing.result()
+
+
+def test_the_service_has_its_kernels_compiled_elsewhere(tmp_path, small_bundle, corpus):
+    def memory():
+        with (
+            NullModem() as cable,
+            service_process("--port", cable.board, "--bundle", small_bundle, "--audio", corpus / "0-0.wav", env=cold),
+            Controller(cable.controller) as controller,
+        ):
+            log = "\n".join(controller.request("log")["lines"])
+            return controller.request("status")["memory_mb"], log.count("compiling for this machine")
+
+    cold = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
+    (first, told), (second, told_in_all) = memory(), memory()
+    assert (told, told_in_all) == (1, 1) and first < 1.15 * second
 
 
 def test_settings_take_effect_and_last_and_keep_comments(board):

@@ -1,5 +1,8 @@
 import json
 import os
+import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +14,7 @@ from hypothesis import strategies as st
 
 from stationvoice import AudioError, Recognizer, StationVoiceError
 from stationvoice.bundle import SHIPPED
-from tests.conftest import SAMPLE, run_process
+from tests.conftest import ROOT, SAMPLE, run_process
 from tests.voices import RATE
 
 
@@ -159,6 +162,32 @@ def test_one_bad_file_does_not_stop_the_others(run, small_bundle, corpus, tmp_pa
         "confidence": good["confidence"],
     }
     assert status == 1
+
+
+def test_bench(run, small_bundle, corpus, tmp_path):
+    report = json.loads(run("bench", "--seconds", 0.1, "--json").out)
+    assert (report["bundle"], report["names"]) == ("standard", len(Recognizer.load().codes))
+    assert all(report[kind]["cpu_ms_per_s"] > 0 for kind in ("name", "sentence", "waiting"))
+    assert "p95_ms" in run("bench", corpus / "0-0.wav", "--seconds", 0.1, "--bundle", small_bundle).out
+    soundfile.write(tmp_path / "silent.wav", np.zeros(RATE), RATE)
+    status, out, err = run("bench", tmp_path / "silent.wav")
+    assert (status, out) == (1, "") and "silent.wav: there is nothing to time" in err
+
+
+def test_an_upgrade_of_a_callee_in_another_file_is_compiled(tmp_path):
+    package = shutil.copytree(ROOT / "edge/stationvoice", tmp_path / "stationvoice")
+    script = (
+        "import numpy; from stationvoice.acoustic import layers; print(layers.gelu(numpy.ones((1, 1), 'f4')).item())"
+    )
+
+    def gelu_of_one():
+        environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
+        return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment))
+
+    assert gelu_of_one() == pytest.approx(0.8413, abs=1e-4)
+    callee = package / "acoustic/lanes.py"
+    callee.write_text(callee.read_text("utf-8").replace(".type, *arguments)", ".type, *arguments[::-1])"), "utf-8")
+    assert gelu_of_one() != pytest.approx(0.8413, abs=1e-4)
 
 
 def test_a_damaged_cache_costs_time_only(tmp_path):

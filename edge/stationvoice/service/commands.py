@@ -8,14 +8,11 @@ from stationvoice.audio.microphone import Microphone
 from stationvoice.audio.sources import FilePlayer
 from stationvoice.bundle import BUNDLE
 from stationvoice.errors import FormatError, StationVoiceError
-from stationvoice.jit import on_first_compile
 from stationvoice.service.health import start_logging
 from stationvoice.service.server import Server
 from stationvoice.service.settings import SettingsFile
 from stationvoice.service.store import BundleStore
 from stationvoice_bridge.keys import default_key_path
-
-log = logging.getLogger(__name__)
 
 
 def serve(settings_path: Path | None, key: Path | None, audio: list[Path] | None, **overrides: object) -> None:
@@ -24,8 +21,7 @@ def serve(settings_path: Path | None, key: Path | None, audio: list[Path] | None
     if settings.port is None:
         raise StationVoiceError(f"no port: pass --port, or set `port` in {file.path}")
     recent, store = start_logging(), BundleStore(settings.bundle)
-    with on_first_compile(lambda: log.info("compiling for this machine, once")):
-        loaded = store.load()
+    loaded = store.load()
     source = FilePlayer(audio) if audio else Microphone(settings.microphone)
     server = Server(settings, file, key or default_key_path(), store, loaded, source, recent)
     for signum in (signal.SIGTERM, signal.SIGINT):
@@ -36,6 +32,7 @@ def serve(settings_path: Path | None, key: Path | None, audio: list[Path] | None
 def install(file: Path | None, roll_back: bool, settings_path: Path | None, bundle: str | None) -> None:
     if (file is None) != roll_back:
         raise StationVoiceError("give either a bundle or --rollback")
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
     store = BundleStore(bundle or SettingsFile(settings_path).read().bundle)
     if file is None:
         loaded = store.roll_back()

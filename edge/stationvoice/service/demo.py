@@ -6,14 +6,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
+from stationvoice import samples
 from stationvoice_bridge import BridgeError, Controller, Ending
 from stationvoice_bridge.cable import NullModem
-from stationvoice_bridge.messages import Message, describe_result
+from stationvoice_bridge.display import describe_result
+from stationvoice_bridge.messages import Message
 
-SAMPLES = Path(__file__).parent.parent / "samples"
-_SCRIPT = ("synthetic-station.flac", "synthetic-yes.flac")
 _TRIES = 3
 _ADVICE = {
     "clipped": "조금 떨어져서 말씀해 주세요. (A little further from the microphone, please.)",
@@ -74,7 +73,7 @@ def _own_service(microphone: bool) -> Iterator[str]:
     """A service with empty settings, on a cable made of two pseudo-terminals. Gives the controller's end."""
     with NullModem() as cable, tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "stationvoice", "serve", "--port", cable.board]
-        command += [] if microphone else ["--audio", *(str(SAMPLES / name) for name in _SCRIPT)]
+        command += [] if microphone else ["--audio", str(samples.STATION), str(samples.YES)]
         places = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"), scratch)
         with subprocess.Popen(
             command, env={**os.environ, **places}, stderr=subprocess.PIPE, encoding="utf-8"
@@ -84,6 +83,8 @@ def _own_service(microphone: bool) -> Iterator[str]:
                 for said in service.stderr or ():
                     if " ready on " in said:
                         break
+                    if "compiling" in said:
+                        print(said.partition(" INFO ")[2], end="")
                 else:
                     raise BridgeError(f"the service did not start: {said.strip()}")
                 yield cable.controller

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from msgspec.structs import replace
 
+from stationvoice import bench
 from stationvoice.audio.convert import Resampler
 from stationvoice.audio.sources import Block
 from stationvoice.errors import StationVoiceError
@@ -45,10 +46,11 @@ class Diagnostics:
         self._kiosk, self._ports, self._store, self._settings = kiosk, ports, store, settings
         self._recent, self._post = recent, post
         self._worker, self._jobs = ThreadPoolExecutor(1), 0
-        self._revision = store.revision()
+        self._revision, self._closing = store.revision(), False
         self._recording: _Recording | None = None
 
     def close(self) -> None:
+        self._closing = True
         self._worker.shutdown(cancel_futures=True)
 
     def tick(self) -> None:
@@ -96,6 +98,8 @@ class Diagnostics:
         match request:
             case requests.Selftest():
                 return self._self_test()
+            case requests.Bench(milliseconds=milliseconds):
+                return bench.measure(kiosk.loaded.recognizer, milliseconds / 1000, between=self._give_way)
             case requests.Set(name=name, value=value):
                 changed = self._settings.change(name, value)
                 kiosk.settings = replace(kiosk.settings, **{tunable: getattr(changed, tunable) for tunable in TUNABLE})
@@ -113,25 +117,31 @@ class Diagnostics:
                 return self._switch(store.roll_back())
         raise StationVoiceError("send update_begin first")
 
+    def _give_way(self) -> None:
+        if self._kiosk.is_listening or self._closing:
+            raise Refused("busy", "timing gives way to a sale: try again after it")
+
     def _in_background(self, peer: Peer | None, number: int, job: Callable[[], Message]) -> None:
         if self._jobs >= _MAX_JOBS:
             raise Refused("busy", "too many requests are waiting")
 
-        def finish(reply: Message | None, failure: str) -> None:
+        def finish(reply: Message | Refused) -> None:
             self._jobs -= 1
-            if peer and reply is not None:
+            if peer and isinstance(reply, Refused):
+                peer.refuse(number, reply)
+            elif peer and isinstance(reply, dict):
                 peer.send("ok", number, **reply)
-            elif peer:
-                peer.refuse(number, Refused("failed", failure))
 
         def run() -> None:
-            reply, failure = None, ""
+            reply: Message | Refused
             try:
                 reply = job()
+            except Refused as refusal:
+                reply = refusal
             except Exception as error:
-                failure = str(error) or type(error).__name__
-                log.error("failed: %s", failure, exc_info=not isinstance(error, StationVoiceError | OSError))
-            self._post(lambda: finish(reply, failure))
+                reply = Refused("failed", str(error) or type(error).__name__)
+                log.error("failed: %s", reply.detail, exc_info=not isinstance(error, StationVoiceError | OSError))
+            self._post(lambda: finish(reply))
 
         self._jobs += 1
         self._worker.submit(run)

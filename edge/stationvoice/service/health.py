@@ -7,17 +7,16 @@ import logging.handlers
 import os
 import socket
 import time
-from pathlib import Path
 
 import numpy as np
 import platformdirs
 
+from stationvoice.bench import vital_signs
 from stationvoice.result import Result
 
 _LOG_BYTES, _OLD_LOGS = 256 << 10, 3
 _LOG_LINES, _LINE_LENGTH = 500, 300
 _LATENCIES = 1000
-_THERMOMETER = Path("/sys/class/thermal/thermal_zone0/temp")
 
 
 class Counters:
@@ -39,12 +38,9 @@ class Counters:
 
     def report(self) -> dict[str, object]:
         ranks = (50, 95, 99) if self._latencies else ()
-        temperature = None
-        with contextlib.suppress(OSError, ValueError):
-            temperature = int(_THERMOMETER.read_text()) / 1000
         return {
             "uptime_s": round(time.monotonic() - self._started),
-            "temperature_c": temperature,
+            **vital_signs(),
             "listens": dict(self.endings),
             "reasons": dict(self._reasons),
             "refusals": dict(self.refusals),

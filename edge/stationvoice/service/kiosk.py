@@ -44,6 +44,10 @@ class Kiosk:
         self._version = version("stationvoice")
         self.use(loaded)
 
+    @property
+    def is_listening(self) -> bool:
+        return self._listen is not None
+
     def hello(self) -> Message:
         return {
             "protocol": PROTOCOL_VERSION,

@@ -9,6 +9,7 @@ from stationvoice_bridge.errors import Refused
 from stationvoice_bridge.messages import MAX_BUNDLE_BYTES, Message
 
 Index = Annotated[int, Meta(ge=0, lt=2**32)]
+Milliseconds = Annotated[int, Meta(ge=100, le=30_000)]
 
 
 def _snake_case(name: str) -> str:
@@ -47,6 +48,10 @@ class Level(Request, frozen=True): ...
 class Selftest(Request, frozen=True): ...
 
 
+class Bench(Request, frozen=True):
+    milliseconds: Milliseconds
+
+
 class Log(Request, frozen=True):
     lines: Annotated[int, Meta(ge=1, le=500)] = 50
 
@@ -76,7 +81,7 @@ class Set(Privileged, frozen=True):
 
 
 class Record(Privileged, frozen=True):
-    milliseconds: Annotated[int, Meta(ge=100, le=30_000)]
+    milliseconds: Milliseconds
 
 
 class Fetch(Privileged, frozen=True):

@@ -21,6 +21,7 @@ from msgspec import Meta, Struct
 from stationvoice.bundle import BUNDLE, SHIPPED, locate
 from stationvoice.errors import FormatError, StationVoiceError
 from stationvoice.recognizer import Recognizer
+from stationvoice.startup import ready
 from stationvoice_bridge.atomic import write_atomically
 from stationvoice_bridge.messages import UPDATE_BLOCK, block_digests
 
@@ -71,8 +72,8 @@ class BundleStore:
 
     def install(self, data: bytes, running: Loaded | None = None) -> Loaded:
         """Check, self-test, and only then switch."""
-        digest = hashlib.sha256(data).hexdigest()
-        recognizer = Recognizer(BUNDLE.decode(data)).warmed_up()
+        stored = BUNDLE.stored(data)
+        recognizer, digest = ready(stored, log.info), stored.sha256
         with self._locked():
             state = self._state()[0]
             working = state.active
@@ -154,4 +155,4 @@ class BundleStore:
 
 def _load(path: Path) -> Loaded:
     stored = BUNDLE.open(path)
-    return Loaded(Recognizer(stored.content).warmed_up(), path, stored.sha256)
+    return Loaded(ready(stored, log.info), path, stored.sha256)

@@ -1,0 +1,26 @@
+"""Getting a recogniser wholly ready, in a process that must stay small."""
+
+import contextlib
+import functools
+import subprocess
+import sys
+from collections.abc import Callable
+
+from stationvoice.bundle import Bundle
+from stationvoice.container import Stored
+from stationvoice.jit import COMPILING, on_first_cache_miss, on_first_compile
+from stationvoice.recognizer import Recognizer
+
+
+def ready(stored: Stored[Bundle], tell: Callable[[str], None]) -> Recognizer:
+    """Kernels that the cache lacks are compiled by a child process, since a compiler never gives its memory back."""
+    announce = functools.cache(lambda: tell(COMPILING))
+
+    def compile_elsewhere() -> None:
+        announce()
+        command = [sys.executable, "-P", "-m", "stationvoice", "inspect", "/dev/stdin"]
+        with contextlib.suppress(OSError):  # whatever it leaves undone is compiled here
+            subprocess.run(command, input=stored.data, capture_output=True, check=False)
+
+    with on_first_cache_miss(compile_elsewhere), on_first_compile(announce):
+        return Recognizer(stored.content).warmed_up()
