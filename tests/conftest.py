@@ -135,8 +135,11 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_model(corpus):
-    assert main(["train", str(corpus / "recipe.toml"), "-o", str(corpus / "model")]) == 0
-    return corpus / "model"
+    """Runs under emulation share one, at $STATIONVOICE_SMALL_MODEL, since training would take them minutes."""
+    folder = Path(os.environ.get("STATIONVOICE_SMALL_MODEL", corpus / "model"))
+    if not folder.exists():
+        assert main(["train", str(corpus / "recipe.toml"), "-o", str(folder)]) == 0
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -124,6 +124,7 @@ def test_any_change_is_refused_or_harmless(content, say, data):
             assert 0 <= recognizer.understand("내일 서울에서 부싼까지 두 명").confidence <= 1
 
 
+@pytest.mark.native
 def test_the_same_changes_with_bounds_checks_in_every_kernel(tmp_path):
     environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_any_change_is_refused_or_harmless"]

@@ -95,6 +95,7 @@ def test_bench_times_the_board_and_gives_way_to_a_sale(board):
             assert "gives way to a sale: try again after it (busy)" in timing.result()
 
 
+@pytest.mark.native
 def test_the_service_has_its_kernels_compiled_elsewhere(tmp_path, small_bundle, corpus):
     def memory():
         with (

@@ -50,6 +50,7 @@ def test_int8_sums_are_exact(random, rows, outputs, fours):
     np.testing.assert_array_equal(layer(inputs.astype(np.float32)), inputs @ weights.T)
 
 
+@pytest.mark.native
 @pytest.mark.parametrize(("core", "features"), [("haswell", "+avx2,+fma"), ("generic", "")])
 def test_int8_sums_on_lesser_cores(core, features):
     need(platform.machine() == "x86_64" or not features, "an x86 machine")

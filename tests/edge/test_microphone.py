@@ -15,6 +15,8 @@ from stationvoice_bridge.cable import NullModem
 from tests.conftest import command_line, need, run_process
 from tests.rig import RATE, audio_server, eventually, hiss, service_process
 
+pytestmark = pytest.mark.native
+
 
 @pytest.fixture
 def play(tmp_path, say):

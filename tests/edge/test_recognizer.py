@@ -174,6 +174,7 @@ def test_bench(run, small_bundle, corpus, tmp_path):
     assert (status, out) == (1, "") and "silent.wav: there is nothing to time" in err
 
 
+@pytest.mark.native
 def test_an_upgrade_of_a_callee_in_another_file_is_compiled(tmp_path):
     package = shutil.copytree(ROOT / "edge/stationvoice", tmp_path / "stationvoice")
     script = (
@@ -190,6 +191,7 @@ def test_an_upgrade_of_a_callee_in_another_file_is_compiled(tmp_path):
     assert gelu_of_one() != pytest.approx(0.8413, abs=1e-4)
 
 
+@pytest.mark.native
 def test_a_damaged_cache_costs_time_only(tmp_path):
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
     first = run_process("recognize", SAMPLE, "--bundle", "lite", env=environment)
@@ -201,6 +203,7 @@ def test_a_damaged_cache_costs_time_only(tmp_path):
     assert (after.stdout, after.stderr) == (first.stdout, first.stderr)
 
 
+@pytest.mark.native
 def test_the_readmes_sample_with_no_cache_folder_and_no_locale():
     done = run_process("recognize", SAMPLE, env={**os.environ, "XDG_CACHE_HOME": os.devnull, "LC_ALL": "C"})
     assert "accepted\t오이도 [M1762]" in done.stdout

@@ -11,6 +11,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from stationvoice.acoustic.activity import speech_level
 from stationvoice.acoustic.dense import Dense
@@ -65,6 +66,10 @@ class NeuralScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="k
     def states(self) -> int:
         return self.head.shape[0]
 
+    @property
+    def layers(self) -> list[Dense]:
+        return [self.first, self.second, *(layer for block in self.blocks for layer in astuple(block)), self.head]
+
     def score(self, energies: np.ndarray) -> np.ndarray:
         """[frames, bands] -> float32 [frames, states], for one frame or more."""
         spectrum = log_mel(energies)
@@ -77,11 +82,7 @@ class NeuralScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="k
         return np.concatenate(parts)
 
     def describe(self) -> str:
-        layers = [self.first, self.second, self.head]
-        layers += [
-            layer for block in self.blocks for layer in (block.attend, block.merge, block.expand, block.contract)
-        ]
-        weights, bits = sum(layer.weights.size for layer in layers), 8 * self.head.weights.itemsize
+        weights, bits = sum(layer.weights.size for layer in self.layers), 8 * self.head.weights.itemsize
         return f"a network of {len(self.blocks)} blocks and {weights:,} weights, {bits}-bit"
 
     def _score_window(self, spectrum: np.ndarray) -> np.ndarray:

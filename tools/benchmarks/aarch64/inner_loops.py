@@ -1,0 +1,66 @@
+"""The hot loops as they are compiled for a core: are they NEON, and how many cycles do they take?
+
+Run as a script with an empty cache, it compiles them, and prints the assembly of each as JSON.
+"""
+
+import json
+import re
+import subprocess
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from stationvoice import Recognizer
+from stationvoice.acoustic import dense, features, layers, mixtures, spectrum
+from stationvoice.bundle import SHIPPED
+
+_LOOP = re.compile(r"^(\.LBB\w+):\n(?:\t.*\n)*?\t(?:b\.\w+|cbn?z)\t.*\1\n", re.M)
+_ITERATIONS = 1000
+
+
+class HotLoop(NamedTuple):
+    kernel: Any
+    instruction: str  # that does its work, on whole vectors
+    work: float = 0  # of one such instruction, where the load is estimated
+
+
+def hot_loops(has_dot_product: bool) -> dict[str, HotLoop]:
+    """Work is in multiply-adds for the dense layers, and in dimensions of a Gaussian in a frame for the mixtures."""
+    return {
+        "dense": HotLoop(dense._multiply, "sdot" if has_dot_product else "smlal2?", 16),
+        "mixtures": HotLoop(mixtures._score, "fmla", 2),
+        "rounding": HotLoop(dense._round, "fcvtzs"),
+        "attention": HotLoop(layers._product, "fmla"),
+        "softmax": HotLoop(layers._softmax, "fmla"),
+        "gelu": HotLoop(layers.gelu, "fmla"),
+        "layer norm": HotLoop(layers.standardise, "fmul"),
+        "projection": HotLoop(features._project, "fmla"),
+        "window": HotLoop(spectrum._windowed, "fmul"),
+    }
+
+
+class Listing:
+    def __init__(self, assembly: Mapping[str, str], has_dot_product: bool) -> None:
+        self._assembly, self._hot = assembly, hot_loops(has_dot_product)
+
+    def faults(self) -> list[str]:
+        found = [f"{name}: no loop of {hot.instruction}" for name, hot in self._hot.items() if not self._loop(name)[0]]
+        heaviest = (name for name, hot in self._hot.items() if hot.work)
+        return found + [f"{name}: spills registers" for name in heaviest if "[sp" in self._loop(name)[1]]
+
+    def work_per_cycle(self, name: str, mca: str, model: str) -> float:
+        count, loop = self._loop(name)
+        command = [mca, "-mtriple=aarch64", f"-mcpu={model}", f"-iterations={_ITERATIONS}"]
+        report = subprocess.run(command, input=loop, capture_output=True, text=True, check=True).stdout
+        return _ITERATIONS * count * self._hot[name].work / int(re.findall(r"Total Cycles:\s*(\d+)", report)[0])
+
+    def _loop(self, name: str) -> tuple[int, str]:
+        """The innermost loop that has its instruction most often, and how often."""
+        working = re.compile(rf"\t{self._hot[name].instruction}\tv\d+\.(?:8h|4s|2d)")
+        loops = (match.group() for match in _LOOP.finditer(self._assembly[name]))
+        return max(((len(working.findall(loop)), loop) for loop in loops), default=(0, ""))
+
+
+if __name__ == "__main__":
+    for bundle in SHIPPED:
+        Recognizer.load(bundle)
+    print(json.dumps({name: "".join(hot.kernel.inspect_asm().values()) for name, hot in hot_loops(False).items()}))
