@@ -38,6 +38,7 @@ _LINKS_PER_FRAME = 1500  # on average; once they are used up, no more rivals are
 _EXIT_EVERY = 2  # frames: leaving a tree is most of the work, and a frame late does no harm
 _BEAM_PULL = 0.1  # how hard the beam follows the number of tokens
 _ROOM = 4  # times `max_tokens` may be proposed in one frame
+_BUCKETS = 1 << 14  # of the table that finds a token by its node and history
 _MAX_PATHS = 30  # are followed for each one of the n-best, since many tell the same
 
 # A link is a unit and the link before it; or, with no unit, the meeting of a winner and a loser.
@@ -95,16 +96,16 @@ class _Space(NamedTuple):
 
     tokens: np.ndarray
     proposed: np.ndarray  # for the next frame
-    same_node: np.ndarray  # for each of those, the one before it in its node
-    latest: np.ndarray  # for each node, the last of them
+    same_bucket: np.ndarray  # for each of those, the one before it in its bucket
+    latest: np.ndarray  # for each bucket, the last of them
     links: np.ndarray
     fits: np.ndarray  # each state's score in this frame
 
     @classmethod
-    def fresh(cls, room: int, nodes: int, frames: int) -> "_Space":
+    def fresh(cls, room: int, frames: int) -> "_Space":
         tokens, proposed = np.zeros((2, room), _TOKEN)
         links, fits = np.empty(1 + room + _LINKS_PER_FRAME * frames, _LINK), np.zeros(NOISE + 1, np.float32)
-        return cls(tokens, proposed, np.empty(room, np.int32), np.full(nodes, -1, np.int32), links, fits)
+        return cls(tokens, proposed, np.empty(room, np.int32), np.full(_BUCKETS, -1, np.int32), links, fits)
 
 
 class SentenceDecoder:
@@ -142,7 +143,7 @@ class SentenceDecoder:
         require(scores.ndim == 2 and scores.shape[1] > self._highest_state, "the scores do not fit the units")
         s = self._settings
         weights = tuple(map(np.float32, (s.beam, s.word_weight, s.tag_weight, s.state_penalty, s.noise_penalty)))
-        space = _Space.fresh(_ROOM * s.max_tokens + 1000, len(self._tables.states), len(scores))
+        space = _Space.fresh(_ROOM * s.max_tokens + 1000, len(scores))
         last, score, acoustic = _search(scores, self._tables, *self._models, weights, s.max_tokens, count > 1, space)
         found: dict[tuple[int, ...], Sentence] = {}
         waiting: list[tuple[float, int, tuple[int, ...]]] = [(0.0, last, ())]
@@ -193,13 +194,16 @@ def _search(
     """The best path's last link, score and acoustic score."""
     widest, word_weight, tag_weight, state_penalty, noise_penalty = weights
     states, first_child, outlooks, first_exit, exit_roots, exit_units = graph[:6]
-    tokens, proposed, same_node, latest, links, fits = space
+    tokens, proposed, same_bucket, latest, links, fits = space
     room = len(proposed)
     first = links[0]
     first.before, first.unit, first.charged, first.closing, first.story = 0, NO_UNIT, 0, 0, 0
     first.tags, tokens[0].history = advance(tag_model, 0, START)[1], advance(word_model, 0, START)[1]
     used, filled, count, beam, peak, cutoff = 1, 0, 1, widest, _NOTHING, _NOTHING
     squeeze = np.float32(2 / room)  # once half the room is taken, the beam closes in, so the best always find a place
+
+    def bucket(node: int, history: int) -> np.uint64:
+        return np.uint64((node + 40503 * history) & (_BUCKETS - 1))
 
     def meet(winner: int, loser: int, deficit: float) -> int:
         nonlocal used
@@ -213,9 +217,10 @@ def _search(
 
     def propose(node: int, history: int, link: int, score: np.float32) -> None:
         nonlocal filled, peak, cutoff
-        at = latest[node]
-        while at >= 0 and proposed[at].history != history:
-            at = same_node[at]
+        slot = bucket(node, history)
+        at = latest[slot]
+        while at >= 0 and (proposed[at].history != history or proposed[at].node != node):
+            at = same_bucket[at]
         if at >= 0:
             held = proposed[at]
             if score > held.score:
@@ -225,7 +230,7 @@ def _search(
         elif filled < room:
             made = proposed[filled]
             made.node, made.history, made.link, made.score = node, history, link, score
-            same_node[filled], latest[node] = latest[node], filled
+            same_bucket[filled], latest[slot] = latest[slot], filled
             filled += 1
         peak = max(peak, score - outlooks[node])
         cutoff = max(cutoff, peak - beam * min(np.float32(1), np.float32(room - filled) * squeeze))
@@ -289,7 +294,7 @@ def _search(
                             descend(exit_roots[further], after, short, reached)
         count = 0
         for i in range(filled):
-            latest[proposed[i].node] = -1
+            latest[bucket(proposed[i].node, proposed[i].history)] = -1
             if proposed[i].score - outlooks[proposed[i].node] >= cutoff:
                 tokens[count] = proposed[i]
                 count += 1
