@@ -16,7 +16,7 @@ def add_commands(commands: Commands) -> None:
     pronounce.add_argument("names", metavar="NAME", nargs="+")
     pronounce.add_argument("--phones", action="store_true", help="print phones instead of Hangul")
 
-    vocab = add("vocab", "put another station list into a bundle", "packing.commands:vocab")
+    vocab = add("vocab", "put another station list into a bundle", "pack:vocab")
     vocab.add_argument("stations", metavar="STATIONS", type=Path)
     add_bundle_option(vocab)
     vocab.add_argument("--lexicon", metavar="FILE", type=Path, help="for a bundle that was trained with a lexicon")
@@ -28,7 +28,7 @@ def add_commands(commands: Commands) -> None:
     lm.add_argument("--units", metavar="N", type=_positive, default=5500, help="how many to keep (default: 5500)")
     lm.add_argument("-o", "--output", metavar="OUT.arpa", type=Path, required=True)
 
-    check = add("check", "list what is wrong with a corpus, before training", "corpus.check:check")
+    check = add("check", "list what is wrong with a corpus, before training", "check:check")
     check.add_argument("corpus", metavar="CORPUS", type=Path, help="a manifest, a corpus's folder, or a recipe")
     check.add_argument("--test", dest="tests", metavar="CORPUS", type=Path, action="append", default=[])
     check.add_argument("--data", metavar="DIR", type=Path, help="where a recipe's paths start")
@@ -41,13 +41,13 @@ def add_commands(commands: Commands) -> None:
     train.add_argument("--jobs", metavar="N", type=_positive, help="threads (default: one for each core)")
     train.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers share these files")
 
-    pack = add("pack", "quantise a trained model and bundle it with a station list", "packing.commands:pack")
+    pack = add("pack", "quantise a trained model and bundle it with a station list", "pack:pack")
     pack.add_argument("folder", metavar="DIR", type=Path)
     pack.add_argument("--vocab", dest="stations", metavar="STATIONS", type=Path, required=True)
     pack.add_argument("--float", dest="keep_floats", action="store_true", help="do not quantise, for comparison")
     _add_packing_options(pack)
 
-    evaluate = add("evaluate", "score a bundle on a manifest", "evaluation.commands:evaluate")
+    evaluate = add("evaluate", "score a bundle on a manifest", "evaluate:evaluate")
     evaluate.add_argument("manifest", metavar="TEST.tsv", type=Path)
     add_bundle_option(evaluate)
     add_json_option(evaluate)
@@ -82,7 +82,7 @@ def add_commands(commands: Commands) -> None:
     adapt.add_argument("--licence", metavar="TEXT", default="not stated", help="that of the recordings")
     adapt.add_argument("--jobs", metavar="N", type=_positive, help="threads (default: one for each core)")
 
-    calibrate = add("calibrate", "refit a bundle's confidence on a site's recordings", "evaluation.commands:calibrate")
+    calibrate = add("calibrate", "refit a bundle's confidence on a site's recordings", "evaluate:calibrate")
     calibrate.add_argument("manifest", metavar="SITE.tsv", type=Path)
     add_bundle_option(calibrate)
     calibrate.add_argument("-o", "--output", metavar="OUT.svb", type=Path, required=True)

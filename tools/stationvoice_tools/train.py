@@ -28,8 +28,6 @@ from stationvoice_tools.tables import read_text, write_table
 from stationvoice_tools.trained import FILE_NAME, TRAINED, Trained
 from stationvoice_tools.workspace import Workspace, fingerprint, needing_extra, open_workspace
 
-_SKIPS_SHOWN = 5
-
 
 class Outcome(NamedTuple):
     trained: Trained
@@ -85,7 +83,7 @@ class _Run:
         speech = Speech(recipe.features, list(itertools.chain(*corpora.values())), lexicon, work)
         aligner = Aligner(speech, korean=lexicon is None, work=work)
         if folder:
-            report_skipped(speech, work, folder / "skipped.tsv")
+            speech.report_skipped(folder / "skipped.tsv")
         self._extra = [Recordings(utterances, recipe.features.bank, work) for utterances in untranscribed.values()]
         self._sources = [source_of(corpus, utterances, speech) for corpus, utterances in corpora.items()]
         self._sources += [source_of(*pair, own) for pair, own in zip(untranscribed.items(), self._extra, strict=True)]
@@ -131,16 +129,6 @@ class _Run:
 
 def _named(encoder: str) -> str:
     return Path(encoder).name if Path(encoder).is_dir() else encoder
-
-
-def report_skipped(speech: Speech, work: Workspace, path: Path | None = None) -> None:
-    rows = [(utterance.source, utterance.path, why) for utterance, why in speech.skipped.items()]
-    if path:
-        write_table(path, ("row", "path", "why"), rows)
-    used = sum(utterance not in speech.skipped for utterance in speech.seconds)
-    work.say(f"using {used} utterances; skipped {len(rows)}" + (f", listed in {path}" if rows and path else ""))
-    for source, _, why in rows[:_SKIPS_SHOWN]:
-        work.say(f"  {source}: {why}")
 
 
 def _report_thresholds(estimate: Estimate, path: Path) -> None:

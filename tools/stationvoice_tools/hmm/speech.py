@@ -3,6 +3,7 @@
 import collections
 import functools
 import itertools
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ from stationvoice_tools.hmm.transcripts import TranscriptGraph, Words, transcrip
 from stationvoice_tools.korean.phones import Phones, phones_of
 from stationvoice_tools.korean.rules import spoken_forms
 from stationvoice_tools.korean.spelling import read_out
+from stationvoice_tools.tables import write_table
 from stationvoice_tools.workspace import Workspace, fingerprint
 
 _MAX_CHARACTERS = 2000
+_SKIPS_SHOWN = 5
 _TYPICAL_BATCHES = 32  # enough to know the mean of speech
 
 
@@ -85,6 +88,17 @@ class Speech:
         parts, count = np.split(values, np.cumsum(sizes)[:-1]), sizes.shape[1]
         rows = (parts[first : first + count] for first in range(0, len(parts), count))
         return [TranscriptGraph(StateGraph(*graph), units, words) for *graph, units, words in rows]
+
+    def report_skipped(self, path: Path | None = None) -> None:
+        """Says the first few, and lists them all in `path`."""
+        rows = [(utterance.source, utterance.path, why) for utterance, why in self.skipped.items()]
+        if path:
+            write_table(path, ("row", "path", "why"), rows)
+        used = sum(utterance not in self.skipped for utterance in self.seconds)
+        listed = f", listed in {path}" if rows and path else ""
+        self._work.say(f"using {used} utterances; skipped {len(rows)}{listed}")
+        for source, _, why in rows[:_SKIPS_SHOWN]:
+            self._work.say(f"  {source}: {why}")
 
     def seconds_by_speaker(self) -> dict[str, float]:
         """Of those who are named."""

@@ -1,1 +1,1 @@
-"""From a trained model and a station list to a bundle."""
+"""The parts of a bundle: a station list, its search trees, and a model in 8 bits."""

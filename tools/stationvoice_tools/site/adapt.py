@@ -31,7 +31,6 @@ from stationvoice_tools.packing.sayings import build_vocabulary
 from stationvoice_tools.packing.stations import Station
 from stationvoice_tools.provenance import licence_of, source_of
 from stationvoice_tools.recipe import Corpus
-from stationvoice_tools.train import report_skipped
 from stationvoice_tools.workspace import Workspace, fingerprint, needing_extra, open_workspace
 
 _HELD_OUT_SHARE = 0.2  # of the utterances, in whole speakers
@@ -103,7 +102,7 @@ def adapted(
         trials = _trials(old, _Aligned(model, [u for u in utterances if u.speaker in held_out], work))
         site = _Aligned(model, training, work)
         skip_misfits(site.speech, site, work)
-        report_skipped(site.speech, work)
+        site.speech.report_skipped()
         scorer = quantise(_adapted_scorer(model, site, work))
     sources = (*model.provenance.sources, source_of(corpus, training, site.speech))
     licence, method = licence_of(model.provenance.licence, sources), model.provenance.method.removesuffix("; adapted")
