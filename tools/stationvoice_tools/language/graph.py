@@ -1,46 +1,35 @@
 """Compiling units and their pronunciations into the graph that `stationvoice.search.units` describes."""
 
 import collections
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from stationvoice.acoustic.tying import SILENCE, SILENCE_NAME, Tying
 from stationvoice.arrays import compact
-from stationvoice.errors import StationVoiceError
 from stationvoice.search.units import NO_UNIT, NOISE, UnitGraph
 from stationvoice.search.vocabulary import MAX_NODES
-from stationvoice_tools.language.joins import Pronunciation
+from stationvoice_tools.language.joins import Neighbours, Pronunciation
+from stationvoice_tools.packing.forest import Forest
 from stationvoice_tools.packing.graph import Triphones
 
 _FAR = 255  # the outlook of a node that leads nowhere
 
 
-class _Node:
-    __slots__ = ("children", "exits", "number", "outlook")
-
-    def __init__(self) -> None:
-        self.children: dict[int, _Node] = {}
-        self.exits: dict[tuple[_Node, int], None] = {}  # root and unit
-        self.outlook, self.number = _FAR, 0
-
-    def extended(self, states: Sequence[int], outlook: int) -> "_Node":
-        node = self
-        node.outlook = min(node.outlook, outlook)
-        for state in states:
-            if (child := node.children.get(state)) is None:
-                child = node.children[state] = _Node()
-            node = child
-            node.outlook = min(node.outlook, outlook)
-        return node
-
-
 class GraphBuilder:
+    """Units are added as *branches*: trees of their inner phones. `build` joins those by the trees of outer phones."""
+
     def __init__(self, tying: Tying, may_follow: Callable[[str, str], bool]) -> None:
         self._triphones, self._phones, self._may_follow = Triphones(tying), tying.phones, may_follow
-        self._roots: dict[Hashable, _Node] = {"pause": _Node()}
-        self._unfilled: collections.deque[tuple[str, str, frozenset[str] | None]] = collections.deque()
-        self._branches: dict[str, dict[tuple[str, frozenset[str] | None, bool], _Node]] = collections.defaultdict(dict)
+        self._forest = Forest(f"the units need more than {MAX_NODES:,} search nodes: use fewer, or --no-domain")
+        self._pause = self._forest.new_root()
+        self._exits: dict[tuple[int, int, int], None] = {}  # from a node, to a root, with a unit
+        self._outlooks: dict[int, int] = {}  # of roots and of the ends of paths; other nodes get theirs at the end
+        # By first phone; then by second phone, the phones that may come before, and whether of function words.
+        self._branches: dict[str, dict[tuple[str, Neighbours, bool], int]] = collections.defaultdict(dict)
+        self._entering_roots: dict[tuple[str, str], int | None] = {}
+        self._leaving_roots: dict[tuple[str, str, Neighbours], int] = {}
+        self._unfilled: collections.deque[tuple[str, str, Neighbours]] = collections.deque()
         self._single_phones: dict[str, list[tuple[Pronunciation, int, int]]] = collections.defaultdict(list)
 
     def add(self, unit: int, pronunciation: Pronunciation, is_function: bool, outlook: int) -> None:
@@ -50,64 +39,76 @@ class GraphBuilder:
             return
         branches, key = self._branches[phones[0]], (phones[1], before, is_function)
         if key not in branches:
-            branches[key] = self._roots[phones[0], key] = _Node()
+            branches[key] = self._forest.new_root()
         inner = self._triphones.states(phones[1:-1], left=phones[0], right=phones[-1])
-        branches[key].extended(inner, outlook).exits[self._leaving(phones[-2], phones[-1], after), unit] = None
+        self._link(branches[key], inner, self._leaving(phones[-2], phones[-1], after), outlook, unit)
 
     def build(self, noise_unit: int) -> UnitGraph:
-        starts = [root for phone in self._phones if (root := self._entering(SILENCE_NAME, phone))]
-        outlook = min((root.outlook for root in starts), default=0)
-        pause, noise = self._roots["pause"], self._roots.setdefault("noise", _Node())
-        pause.extended([SILENCE], outlook).exits = dict.fromkeys(
-            [*((root, NO_UNIT) for root in starts), (noise, noise_unit)]
-        )
-        noise.extended([NOISE], outlook).exits[pause, NO_UNIT] = None
+        starts = [root for phone in self._phones if (root := self._entering(SILENCE_NAME, phone)) is not None]
+        outlook = min((self._outlooks[root] for root in starts), default=0)
+        pause, noise = self._pause, self._forest.new_root()
+        for root in starts:
+            self._link(pause, [SILENCE], root, outlook)
+        self._link(pause, [SILENCE], noise, outlook, noise_unit)
+        self._link(noise, [NOISE], pause, outlook)
         while self._unfilled:
             left, phone, after = key = self._unfilled.popleft()
             for right in self._phones:
                 if (after is None or right in after) and self._may_follow(phone, right):
                     target = pause if right == SILENCE_NAME else self._entering(phone, right)
-                    if target:
-                        last = self._roots[key].extended(self._triphones[left, phone, right], target.outlook)
-                        last.exits[target, NO_UNIT] = None
+                    if target is not None:
+                        states = self._triphones[left, phone, right]
+                        self._link(self._leaving_roots[key], states, target, self._outlooks[target])
         return self._laid_out()
 
-    def _leaving(self, left: str, phone: str, after: frozenset[str] | None) -> _Node:
-        """The tree of a unit's last phone, with a path for each phone that may follow."""
-        key = left, phone, after
-        if key not in self._roots:
-            self._roots[key] = _Node()
-            self._unfilled.append(key)
-        return self._roots[key]
+    def _link(self, root: int, states: Sequence[int], target: int, outlook: int, unit: int = NO_UNIT) -> None:
+        """A path from one root to another."""
+        end = self._forest.extend(root, states)
+        self._exits[end, target, unit] = None
+        for node in (root, end):
+            self._outlooks[node] = min(outlook, self._outlooks.get(node, _FAR))
 
-    def _entering(self, left: str, phone: str) -> _Node | None:
-        """The tree of a unit's first phone, with a path for each second phone."""
-        key = "entering", left, phone, None
-        if key not in self._roots:
-            root = _Node()
-            for (second, before, _), branch in self._branches[phone].items():
-                if before is None or left in before:
-                    root.extended(self._triphones[left, phone, second], branch.outlook).exits[branch, NO_UNIT] = None
-            for (_, before, after), unit, outlook in self._single_phones[phone]:
-                if before is None or left in before:
-                    root.extended((), outlook).exits[self._leaving(left, phone, after), unit] = None
-            if not (root.children or root.exits):
-                return None
-            self._roots[key] = root
-        return self._roots[key]
+    def _leaving(self, left: str, phone: str, after: Neighbours) -> int:
+        """The tree of a unit's last phone. `build` gives it a path for each phone that may follow."""
+        key = left, phone, after
+        if key not in self._leaving_roots:
+            self._leaving_roots[key] = self._forest.new_root()
+            self._unfilled.append(key)
+        return self._leaving_roots[key]
+
+    def _entering(self, left: str, phone: str) -> int | None:
+        """The tree of a unit's first phone, with a path for each second phone. None if no unit starts so."""
+        if (left, phone) not in self._entering_roots:
+            links = [
+                (self._triphones[left, phone, second], branch, self._outlooks[branch], NO_UNIT)
+                for (second, before, _), branch in self._branches[phone].items()
+                if before is None or left in before
+            ]
+            links += [
+                ((), self._leaving(left, phone, after), outlook, unit)
+                for (_, before, after), unit, outlook in self._single_phones[phone]
+                if before is None or left in before
+            ]
+            self._entering_roots[left, phone] = None
+            if links:
+                root = self._entering_roots[left, phone] = self._forest.new_root()
+                for link in links:
+                    self._link(root, *link)
+        return self._entering_roots[left, phone]
 
     def _laid_out(self) -> UnitGraph:
-        nodes, states = list(self._roots.values()), [SILENCE] * len(self._roots)
-        for number, node in enumerate(nodes):  # grows as it goes
-            node.number = number
-            nodes += node.children.values()
-            states += node.children
-        if len(nodes) > MAX_NODES:
-            raise StationVoiceError(f"the units need more than {MAX_NODES:,} search nodes: use fewer, or --no-domain")
-        counts = (
-            [len(node.children) for node in nodes],
-            [node.outlook for node in nodes],
-            [len(n.exits) for n in nodes],
-        )
-        exits = np.array([(root.number, unit + 1) for node in nodes for root, unit in node.exits]).T
-        return UnitGraph(len(self._roots), *map(compact, (states, *counts, *exits)))
+        (states, children, places), roots = self._forest.layout(), len(self._forest.roots)
+        outlooks = np.full(len(states), _FAR)
+        outlooks[places[list(self._outlooks)]] = list(self._outlooks.values())
+        sources, targets, units = np.array(list(self._exits)).T
+        order, exits = np.argsort(places[sources], kind="stable"), np.bincount(places[sources], minlength=len(states))
+        columns = states, children, _least_ahead(outlooks, children), exits, places[targets[order]], units[order] + 1
+        return UnitGraph(roots, *map(compact, columns))
+
+
+def _least_ahead(outlooks: np.ndarray, children: np.ndarray) -> np.ndarray:
+    """For each node of a `Layout`, the least of its own outlook and its descendants'."""
+    least, parents = outlooks.tolist(), np.arange(len(children)).repeat(children).tolist()
+    for child, parent in zip(reversed(range(len(least))), reversed(parents), strict=False):  # roots have no parent
+        least[parent] = min(least[parent], least[child])
+    return np.array(least)

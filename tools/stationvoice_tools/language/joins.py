@@ -9,11 +9,13 @@ from stationvoice_tools.korean.hangul import Syllable, split
 from stationvoice_tools.korean.phones import CLASSES, ONSETS, Phones, may_follow, phones_of
 from stationvoice_tools.korean.rules import spoken_forms
 
+Neighbours = frozenset[str] | None  # the phones that may stand on one side; None means any
+
 
 class Pronunciation(NamedTuple):
     phones: Phones
-    before: frozenset[str] | None = None  # the phones that may come before it; None means any
-    after: frozenset[str] | None = None
+    before: Neighbours = None
+    after: Neighbours = None
 
 
 def _set(phones: str) -> frozenset[str]:
@@ -43,10 +45,10 @@ _PROBES = (
 )
 
 
-def pronunciations(written: str, spoken_forms: Iterable[str]) -> list[Pronunciation]:
-    """`spoken_forms` are those of `written` on its own."""
+def pronunciations(written: str, alone: Iterable[str]) -> list[Pronunciation]:
+    """`alone` are the spoken forms of `written` on its own."""
     coda, found = split(written[-1]).coda, []
-    for spoken in spoken_forms:
+    for spoken in alone:
         stem = phones_of(spoken)[: -1 if coda else None]
         starts = [(stem, None), *(((*new, *stem[1:]), before) for new, before in _ONSET_CHANGES.get(stem[0], ()))]
         found += [
@@ -56,7 +58,7 @@ def pronunciations(written: str, spoken_forms: Iterable[str]) -> list[Pronunciat
 
 
 @functools.cache
-def _ends(coda: str) -> list[tuple[Phones, frozenset[str] | None]]:
+def _ends(coda: str) -> list[tuple[Phones, Neighbours]]:
     """Each sound of a written coda, and the phones that may follow it."""
     if not coda:
         return [((), None)]

@@ -1,14 +1,16 @@
 """Compiling pronunciations into the prefix trees that the decoder searches."""
 
-import collections
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from stationvoice.acoustic.tying import SILENCE, SILENCE_NAME, Tying
 from stationvoice.arrays import compact
-from stationvoice.errors import StationVoiceError
 from stationvoice.search.vocabulary import MAX_NODES, Entry, PrefixTree, Vocabulary
 from stationvoice_tools.korean.phones import Phones
+from stationvoice_tools.packing.forest import Forest
 
 States = tuple[int, ...]
 Joint = tuple[str, tuple[Phones, ...]]  # a name's last phone, and the endings that may follow it, which all begin alike
@@ -41,10 +43,14 @@ def compile_vocabulary(
 
     joints: dict[Joint, int] = {}
     for number, ways in enumerate(sayings.values()):
+        stems: dict[Phones, int] = {}  # an ending changes only the states of the last phone
         for phones, followers in ways:
+            if phones not in stems:
+                stems[phones] = names.stem(triphones.states(phones[:-1], right=phones[-1]))
+            left = phones[-2] if len(phones) > 1 else SILENCE_NAME
             right = followers[0][0] if followers[0] else SILENCE_NAME
             joint = joints.setdefault((phones[-1], followers), len(joints) + 1) if followers[0] else _BARE
-            names.add(triphones.states(phones, right=right), joint, number)
+            names.add(triphones[left, phones[-1], right], joint, number, stems[phones])
     for (left, followers), joint in joints.items():
         for ending in followers:
             endings.add(triphones.states(ending, left=left)[::-1], 0, joint)
@@ -52,46 +58,36 @@ def compile_vocabulary(
 
 
 class Triphones(dict[tuple[str, str, str], States]):
+    """The tied states of (left, phone, right)."""
+
     def __init__(self, tying: Tying) -> None:
         self._table, self._numbers = tying.table(), {phone: i for i, phone in enumerate(tying.phones)}
 
     def __missing__(self, triphone: tuple[str, str, str]) -> States:
-        self[triphone] = tuple(self._table[tuple(self._numbers[phone] for phone in triphone)].tolist())
-        return self[triphone]
+        left, phone, right = map(self._numbers.__getitem__, triphone)
+        states = self[triphone] = tuple(self._table[left, phone, right].tolist())
+        return states
 
     def states(self, phones: Phones, left: str = SILENCE_NAME, right: str = SILENCE_NAME) -> States:
         triphones = zip((left, *phones), phones, (*phones[1:], right), strict=False)
-        return tuple(state for triphone in triphones for state in self[triphone])
+        return tuple(itertools.chain.from_iterable(map(self.__getitem__, triphones)))
 
 
 class _TreeBuilder:
     def __init__(self) -> None:
-        self._children: list[dict[int, int]] = [{}]
-        self._exits: set[tuple[int, int, int]] = set()
+        self._forest = Forest(f"the names need more than {MAX_NODES:,} search nodes: use fewer or shorter ones")
+        self._root = self._forest.new_root()
+        self._exits: set[tuple[int, int, int]] = set()  # node, joint and label
 
-    def add(self, states: Iterable[int], joint: int, label: int) -> None:
-        node = 0
-        for state in states:
-            children = self._children[node]
-            if state not in children:
-                children[state] = len(self._children)
-                self._children.append({})
-            node = children[state]
-        self._exits.add((node, joint, label))
-        if len(self._children) > MAX_NODES:
-            raise StationVoiceError(f"the names need more than {MAX_NODES:,} search nodes: use fewer or shorter ones")
+    def stem(self, states: States) -> int:
+        """A node that several paths go on from."""
+        return self._forest.extend(self._root, states)
+
+    def add(self, states: States, joint: int, label: int, stem: int | None = None) -> None:
+        self._exits.add((self._forest.extend(self._root if stem is None else stem, states), joint, label))
 
     def build(self) -> PrefixTree:
-        places = [0] * len(self._children)
-        states: list[int] = []
-        counts = []
-        waiting = collections.deque([(SILENCE, 0)])
-        while waiting:
-            state, node = waiting.popleft()
-            places[node] = len(states)
-            states.append(state)
-            counts.append(len(self._children[node]))
-            waiting.extend(self._children[node].items())
-        exits = sorted((places[node], joint, label) for node, joint, label in self._exits)
-        columns = (states, counts, *zip(*exits, strict=True))
-        return PrefixTree(*map(compact, columns))
+        states, children, places = self._forest.layout()
+        nodes, joints, labels = np.array(list(self._exits)).T
+        exits = np.array([places[nodes], joints, labels])
+        return PrefixTree(*map(compact, (states, children, *exits[:, np.lexsort(exits[::-1])])))
