@@ -13,7 +13,6 @@ from stationvoice import Recognizer
 from stationvoice.bundle import BUNDLE
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.korean.phones import phones_of
-from stationvoice_tools.packing.sayings import korean_forms
 from stationvoice_tools.packing.stations import read_stations
 from stationvoice_tools.site.prompts import Prompts
 from tests import voices
@@ -21,7 +20,7 @@ from tests.conftest import NAMES, ROOT, need, write_table
 
 
 def prompts_of(path):
-    forms = (korean_forms(station)[0][0] for station in read_stations(path, True)[0])
+    forms = (station.korean_forms[0][0] for station in read_stations(path, True)[0])
     return Prompts(phones := {written: phones_of(spoken) for written, spoken in forms}), phones
 
 

@@ -24,6 +24,7 @@ _TENSE = dict(zip("ㄱㄷㅂㅅㅈ", "ㄲㄸㅃㅆㅉ", strict=True))
 _ASPIRATED = dict(zip("ㄱㄷㅂㅈ", "ㅋㅌㅍㅊ", strict=True))
 _NASAL = dict(zip("ㄱㄷㅂ", "ㅇㄴㅁ", strict=True))
 _GLIDING = "ㅑㅒㅕㅖㅛㅠ"
+_WITHOUT_GLIDE = dict(zip(_GLIDING, "ㅏㅐㅓㅔㅗㅜ", strict=True))
 
 _LETTER_NAMES = {"디귿": "ㅅ", "지읒": "ㅅ", "치읓": "ㅅ", "티읕": "ㅅ", "히읗": "ㅅ", "키읔": "ㄱ", "피읖": "ㅂ"}  # 16
 _NOUNS_IN_LK = "닭흙칡삵"  # other syllables in ㄺ are verb stems (11)
@@ -70,7 +71,7 @@ def _spell(picked: tuple[str | Junction, ...]) -> str:
     for i in range(1, len(picked), 2):
         onset, vowel = picked[i - 1][1], str(picked[i])
         if onset in "ㅈㅉㅊ":  # 5: these consonants swallow a following glide
-            vowel = dict(zip(_GLIDING, "ㅏㅐㅓㅔㅗㅜ", strict=True)).get(vowel, vowel)
+            vowel = _WITHOUT_GLIDE.get(vowel, vowel)
         spelt += str(Syllable(onset, vowel, picked[i + 1][0]))
     return spelt
 

@@ -21,7 +21,6 @@ from stationvoice_tools.language.examples import CLASS_TAGS, NUMBER_TAG, domain_
 from stationvoice_tools.language.joins import pronunciations
 from stationvoice_tools.language.network import Member, any_syllable, build_network, grammar_of, said_by_rule
 from stationvoice_tools.language.segmenter import Piece
-from stationvoice_tools.packing.sayings import korean_forms
 from stationvoice_tools.packing.stations import Station
 from stationvoice_tools.tables import read_table
 
@@ -90,7 +89,7 @@ def build_language(knowledge: Knowledge, model: Model, stations: Sequence[Statio
     costs = {kind: math.log(sum(s.entry.kind == kind for s in stations) or 1) for kind in LISTED}
     units: dict[tuple[str, str], list[str]] = {}
     for number, station in enumerate(stations):
-        forms = [form for group in korean_forms(station) for form in group]
+        forms = [form for group in station.korean_forms for form in group]
         for written, spoken in forms:
             units.setdefault((station.entry.kind, written), []).append(spoken)
         typed = (station.entry.name, *station.names, *station.aliases, *(written for written, _ in forms))

@@ -4,21 +4,18 @@ import collections
 import contextlib
 import functools
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from stationvoice.acoustic.tying import SILENCE_NAME, STATES_PER_PHONE, Tying
 from stationvoice.search.vocabulary import MAX_DEPTH, Entry, Vocabulary
 from stationvoice_tools.corpus.lexicon import Lexicon, pronounce_phrase
 from stationvoice_tools.korean import wrapping
 from stationvoice_tools.korean.hangul import split
-from stationvoice_tools.korean.names import written_forms
 from stationvoice_tools.korean.phones import Phones, phones_of
-from stationvoice_tools.korean.rules import as_written, spoken_forms
-from stationvoice_tools.korean.spelling import PronunciationError, readings
+from stationvoice_tools.korean.rules import spoken_forms
+from stationvoice_tools.korean.spelling import PronunciationError
 from stationvoice_tools.packing.graph import Saying, compile_vocabulary
-from stationvoice_tools.packing.stations import Station
-
-Form = tuple[str, str]  # Hangul as it is written, and as it is said
+from stationvoice_tools.packing.stations import Form, Station
 
 
 def build_vocabulary(tying: Tying, stations: Sequence[Station], lexicon: Lexicon | None) -> Vocabulary:
@@ -30,15 +27,14 @@ def build_vocabulary(tying: Tying, stations: Sequence[Station], lexicon: Lexicon
                 sayings[station.entry] = [s for group in _foreign(station, lexicon) for s in _sayable(group, known)]
         return compile_vocabulary(tying, sayings)
 
-    forms, owners = [], collections.defaultdict(set)
+    owners = collections.defaultdict(set)
     for station in stations:
         with _blaming(station):
-            forms.append(korean_forms(station))
-        for written, _ in itertools.chain(*forms[-1]):
-            owners[written.replace(" ", "")].add(station.entry)
-    for station, groups in zip(stations, forms, strict=True):
+            for written, _ in itertools.chain(*station.korean_forms):
+                owners[written.replace(" ", "")].add(station.entry)
+    for station in stations:
         with _blaming(station):
-            ways = (_sayable(_korean(group, owners, station.entry, known), known) for group in groups)
+            ways = (_sayable(_korean(group, owners, station.entry, known), known) for group in station.korean_forms)
             sayings[station.entry] = list(itertools.chain(*ways))
     fillers, detached = (
         [phones for word in words if known.issuperset(phones := phones_of(spoken_forms(word)[0]))]
@@ -70,17 +66,6 @@ def _foreign(station: Station, lexicon: Lexicon) -> list[list[Saying]]:
     own = [[tuple(phones.split()) for phones in station.pronunciations]] if station.pronunciations else []
     looked_up = [pronounce_phrase(name, lexicon) for name in (*station.names[len(own) :], *station.aliases)]
     return [[Saying(phones) for phones in group] for group in own + looked_up]
-
-
-def korean_forms(station: Station) -> list[list[Form]]:
-    """Those of the name, and those of each alias."""
-    given = [(form, as_written(form)) for text in station.pronunciations for form in readings(text)]
-    return [given or _by_rule(station.names), *(_by_rule([alias]) for alias in station.aliases)]
-
-
-def _by_rule(names: Iterable[str]) -> list[Form]:
-    written = dict.fromkeys(form for name in names for form in written_forms(name))
-    return [(form, spoken) for form in written for spoken in spoken_forms(form)]
 
 
 def _paused(forms: list[Form], owners: Mapping[str, set[Entry]], entry: Entry) -> Iterator[tuple[str, Phones]]:

@@ -1,9 +1,11 @@
 """Station lists: one entry, and one code, for each physical station."""
 
 import collections
+import functools
 import hashlib
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +14,12 @@ from msgspec.structs import replace
 
 from stationvoice.errors import StationVoiceError
 from stationvoice.search.vocabulary import MAX_ENTRIES, MAX_TEXT, Entry
-from stationvoice_tools.korean.names import main_name, without_suffix
-from stationvoice_tools.korean.spelling import normalise
+from stationvoice_tools.korean.names import main_name, without_suffix, written_forms
+from stationvoice_tools.korean.rules import as_written, spoken_forms
+from stationvoice_tools.korean.spelling import normalise, readings
 from stationvoice_tools.tables import WHOLE, Row, Selection, read_table
+
+Form = tuple[str, str]  # Hangul as it is written, and as it is said
 
 COMMANDS = {
     Entry("command", "CANCEL", "취소"): (),
@@ -56,6 +61,12 @@ class Station:
     names: list[str] = field(default_factory=list)  # as its rows spell it
     aliases: list[str] = field(default_factory=list)
     pronunciations: list[str] = field(default_factory=list)
+
+    @functools.cached_property
+    def korean_forms(self) -> list[list[Form]]:
+        """Those of the name, and those of each alias. Worked out once, so only for a station that is complete."""
+        given = [(form, as_written(form)) for text in self.pronunciations for form in readings(text)]
+        return [given or _by_rule(self.names), *(_by_rule([alias]) for alias in self.aliases)]
 
     def error(self, complaint: str) -> StationVoiceError:
         if self.row is None:
@@ -101,6 +112,11 @@ def read_stations(
     stations += wanted.values()
     _check_codes(stations)
     return stations, notes
+
+
+def _by_rule(names: Iterable[str]) -> list[Form]:
+    written = dict.fromkeys(form for name in names for form in written_forms(name))
+    return [(form, spoken) for form in written for spoken in spoken_forms(form)]
 
 
 def _key(name: str) -> str:

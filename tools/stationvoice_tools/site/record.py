@@ -25,7 +25,7 @@ from stationvoice_tools.corpus.sounds import is_clipped, measured_snr
 from stationvoice_tools.evaluation.scoring import AnswerKey
 from stationvoice_tools.korean.phones import phones_of
 from stationvoice_tools.korean.spelling import normalise
-from stationvoice_tools.packing.sayings import build_vocabulary, korean_forms
+from stationvoice_tools.packing.sayings import build_vocabulary
 from stationvoice_tools.packing.stations import read_stations
 from stationvoice_tools.site.prompts import Prompts
 from stationvoice_tools.tables import Selection, read_text
@@ -53,9 +53,9 @@ def record(
     old = load_recognizer(bundle).bundle
     if old.model.provenance.language != "korean":
         raise StationVoiceError("record needs a Korean bundle")
-    listed = read_stations(stations, True, True, Selection(columns, where, sheet))[0]
+    listed, _ = read_stations(stations, commands=True, derive_codes=True, selection=Selection(columns, where, sheet))
     recognizer = Recognizer(replace(old, vocabulary=build_vocabulary(old.model.tying, listed, None), language=None))
-    forms = (korean_forms(station)[0][0] for station in listed)
+    forms = (station.korean_forms[0][0] for station in listed)
     prompts = Prompts({written: phones_of(spoken) for written, spoken in forms})
     (output / speaker).mkdir(parents=True, exist_ok=True)
     try:
