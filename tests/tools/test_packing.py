@@ -2,12 +2,14 @@ import csv
 import json
 import re
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from stationvoice import Recognizer
 from stationvoice.bundle import BUNDLE, SHIPPED, locate
 from stationvoice_tools.korean.names import written_forms
+from stationvoice_tools.packing.review import warped_distances
 from tests.conftest import ROOT, write_table
 from tests.voices import RATE
 
@@ -114,3 +116,29 @@ def test_vocab_reports_sound_alikes_and_changes(run, tmp_path, bundle):
     ):
         assert line in said
     assert "서울" not in said
+
+
+def test_warped_distances_match_the_direct_formula():
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(300, 5)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    pairs = [tuple(7 * random.integers(40, size=length) for length in random.integers(1, 7, 2)) for _ in range(100)]
+
+    def direct(one, other):
+        table = np.full((len(one) + 1, len(other) + 1), np.inf)
+        table[0, 0] = 0
+        for i, j in np.ndindex(len(one), len(other)):
+            cheapest = min(table[i, j], table[i, j + 1], table[i + 1, j])
+            table[i + 1, j + 1] = cheapest + 1 - vectors[one[i]] @ vectors[other[j]]
+        return table[-1, -1]
+
+    assert warped_distances(vectors, pairs) == pytest.approx([direct(*pair) for pair in pairs], abs=1e-5)
+    assert warped_distances(vectors, []).size == 0
+
+
+@pytest.mark.parametrize(("limit", "what"), [(100, "the names need"), (10_000, "the units need")])
+def test_too_many_search_nodes(run, tmp_path, monkeypatch, limit, what):
+    monkeypatch.setattr("stationvoice_tools.packing.forest.MAX_NODES", limit)
+    stations = write_table(tmp_path / "s.tsv", ["name"], [["서울"], ["부산"]])
+    status, _, err = run("vocab", stations, "--bundle", "lite", "-o", tmp_path / "b.svb")
+    assert status == 1 and what in err

@@ -1,7 +1,10 @@
 """`pack` and `vocab`."""
 
 import collections
+import contextlib
+import gc
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,6 +58,17 @@ def vocab(bundle: str | None, lexicon: Path | None, **options: Any) -> None:
     _write(old.model, old.self_test, words, old, _Options(**options))
 
 
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A large list makes millions of tuples and no cycles. Looking for some would take a fifth of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collecting()
 def _write(model: Model, self_test: SelfTest, lexicon: Lexicon | None, old: Bundle | None, options: _Options) -> None:
     output = options.output
     for source in filter(None, (options.stations, options.domain, options.arpa)):
@@ -63,9 +77,8 @@ def _write(model: Model, self_test: SelfTest, lexicon: Lexicon | None, old: Bund
     selection, commands = Selection(options.columns, options.where, options.sheet), options.commands and lexicon is None
     stations, notes = read_stations(options.stations, commands, options.derive_codes, selection)
     vocabulary = build_vocabulary(model.tying, stations, lexicon)
-    BUNDLE.write(
-        output, Bundle(model, vocabulary, self_test, _language(model, stations, old.language if old else None, options))
-    )
+    language = _language(model, stations, old.language if old else None, options)
+    BUNDLE.write(output, Bundle(model, vocabulary, self_test, language))
     notes += [*sound_alikes(vocabulary, model), *(changes(old.vocabulary.entries, vocabulary.entries) if old else ())]
     _print_notes(notes, None if options.all_notes else _NOTES_SHOWN)
     count = sum(entry.kind == "station" for entry in vocabulary.entries)

@@ -14,7 +14,7 @@ from stationvoice_tools.packing.forest import Forest
 
 States = tuple[int, ...]
 Joint = tuple[str, tuple[Phones, ...]]  # a name's last phone, and the endings that may follow it, which all begin alike
-_BARE = 0  # the joint of a name that silence follows
+BARE = 0  # the joint of a name that silence follows
 
 
 class Saying(NamedTuple):
@@ -37,9 +37,9 @@ def compile_vocabulary(
     for filler in fillers:
         openings.add(triphones.states(filler), 0, 0)
         openings.add((*triphones.states(filler), SILENCE), 0, 0)
-    endings.add((), 0, _BARE)
+    endings.add((), 0, BARE)
     for ending in detached_endings:
-        endings.add((SILENCE, *triphones.states(ending))[::-1], 0, _BARE)
+        endings.add((SILENCE, *triphones.states(ending))[::-1], 0, BARE)
 
     joints: dict[Joint, int] = {}
     for number, ways in enumerate(sayings.values()):
@@ -49,7 +49,7 @@ def compile_vocabulary(
                 stems[phones] = names.stem(triphones.states(phones[:-1], right=phones[-1]))
             left = phones[-2] if len(phones) > 1 else SILENCE_NAME
             right = followers[0][0] if followers[0] else SILENCE_NAME
-            joint = joints.setdefault((phones[-1], followers), len(joints) + 1) if followers[0] else _BARE
+            joint = joints.setdefault((phones[-1], followers), len(joints) + 1) if followers[0] else BARE
             names.add(triphones[left, phones[-1], right], joint, number, stems[phones])
     for (left, followers), joint in joints.items():
         for ending in followers:

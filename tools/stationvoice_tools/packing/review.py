@@ -2,18 +2,18 @@
 
 import collections
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from stationvoice.acoustic.network import NeuralScorer
-from stationvoice.acoustic.tying import STATES_PER_PHONE
+from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE
 from stationvoice.arrays import offsets
 from stationvoice.bundle import Model
-from stationvoice.jit import kernel
 from stationvoice.search.decoder import Decoder
 from stationvoice.search.vocabulary import Entry, Vocabulary
 from stationvoice_tools.hmm.gaussians import state_means
+from stationvoice_tools.packing.graph import BARE
 from stationvoice_tools.packing.quantise import float_layer
 from stationvoice_tools.packing.stations import Note
 
@@ -38,36 +38,45 @@ def changes(old: Sequence[Entry], new: Sequence[Entry]) -> Iterator[Note]:
 
 def sound_alikes(vocabulary: Vocabulary, model: Model) -> Iterator[Note]:
     """Names that are said the same; then those a phone apart whose states the model hardly tells apart."""
-    tree, decoder, sizes = vocabulary.names, Decoder(vocabulary, model.search), model.tying.leaves.sum(axis=1)
-    phone_of = np.arange(1 + len(sizes), dtype=np.uint8).repeat([1, *sizes])
-    bare = tree.exit_joints == 0
-    owners: dict[bytes, set[int]] = collections.defaultdict(set)
-    states_of = {}
-    for node, entry in zip(tree.exit_nodes[bare].tolist(), tree.exit_labels[bare].tolist(), strict=True):
-        states = decoder.states(node)
-        phones = phone_of[states[::STATES_PER_PHONE]].tobytes()
-        owners[phones].add(entry)
-        states_of[phones] = states
+    owners, states_of = _pronunciations(vocabulary, model)
     same = sorted({tuple(sorted(entries)) for entries in owners.values() if len(entries) > 1})
     for group in same:
         names = ", ".join(_shown(vocabulary.entries[entry]) for entry in group[:_MAX_NEIGHBOURS])
         yield Note("homophones, which passengers will be asked to choose between", names)
 
-    neighbours: dict[bytes, set[bytes]] = collections.defaultdict(set)
-    for phones in owners:
-        for key in (phones, *(phones[:at] + phones[at + 1 :] for at in range(len(phones)))):
-            neighbours[key].add(phones)
-    vectors, nearest = _state_vectors(model), dict[tuple[int, ...], float]()
-    for one, other in {
-        p for near in neighbours.values() for p in itertools.combinations(sorted(near)[:_MAX_NEIGHBOURS], 2)
-    }:
-        if not owners[one] & owners[other] and (distance := _warped(vectors, states_of[one], states_of[other])) < _NEAR:
+    rivals = [(one, other) for one, other in _a_phone_apart(owners) if not owners[one] & owners[other]]
+    distances = warped_distances(_state_vectors(model), [(states_of[one], states_of[other]) for one, other in rivals])
+    nearest: dict[tuple[int, ...], float] = {}
+    for (one, other), distance in zip(rivals, distances.tolist(), strict=True):
+        if distance < _NEAR:
             pair = tuple(sorted((min(owners[one]), min(owners[other]))))
             nearest[pair] = min(distance, nearest.get(pair, distance))
     for pair in sorted(nearest.keys() - set(same), key=lambda pair: (nearest[pair], pair)):
-        yield Note(
-            "pairs that are easily confused, the closest first", " and ".join(vocabulary.entries[e].name for e in pair)
-        )
+        names = " and ".join(vocabulary.entries[entry].name for entry in pair)
+        yield Note("pairs that are easily confused, the closest first", names)
+
+
+def _pronunciations(vocabulary: Vocabulary, model: Model) -> tuple[dict[bytes, set[int]], dict[bytes, np.ndarray]]:
+    """By the phones of a name with no ending: the entries that are said so, and the states."""
+    tree, decoder, sizes = vocabulary.names, Decoder(vocabulary, model.search), model.tying.leaves.sum(axis=1)
+    phone_of = np.arange(1 + len(sizes), dtype=np.uint8).repeat([1, *sizes])
+    bare = tree.exit_joints == BARE
+    owners, states_of = collections.defaultdict(set), {}
+    for node, entry in zip(tree.exit_nodes[bare].tolist(), tree.exit_labels[bare].tolist(), strict=True):
+        states = decoder.states(node)
+        phones = phone_of[states[::STATES_PER_PHONE]].tobytes()
+        owners[phones].add(entry)
+        states_of[phones] = states
+    return owners, states_of
+
+
+def _a_phone_apart(pronunciations: Iterable[bytes]) -> set[tuple[bytes, bytes]]:
+    """Pairs that are the same once each has lost one phone at most."""
+    groups = collections.defaultdict(list)
+    for phones in sorted(pronunciations):
+        for key in {phones, *(phones[:at] + phones[at + 1 :] for at in range(len(phones)))}:
+            groups[key].append(phones)
+    return {pair for near in groups.values() for pair in itertools.combinations(near[:_MAX_NEIGHBOURS], 2)}
 
 
 def _shown(entry: Entry) -> str:
@@ -89,16 +98,31 @@ def _state_vectors(model: Model) -> np.ndarray:
     return (vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)).astype(np.float32)
 
 
-@kernel
-def _warped(vectors: np.ndarray, one: np.ndarray, other: np.ndarray) -> float:
-    """The distance between two strings of states, by dynamic time warping."""
-    row = np.full(len(other) + 1, np.inf)
+def warped_distances(vectors: np.ndarray, pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Between the two strings of states of each pair. Pairs of the same lengths are warped together."""
+    used = np.unique(np.concatenate([[SILENCE], *itertools.chain(*pairs)]))
+    vectors = vectors[used]
+    costs = vectors @ vectors.T
+    np.subtract(1, costs, out=costs)
+    np.fill_diagonal(costs, 0)
+    by_lengths = collections.defaultdict(list)
+    for number, (one, other) in enumerate(pairs):
+        by_lengths[len(one), len(other)].append(number)
+    distances = np.empty(len(pairs))
+    for numbers in by_lengths.values():
+        ones, others = (np.array([pairs[number][side] for number in numbers]).T for side in (0, 1))
+        distances[numbers] = _warped(costs, used.searchsorted(ones), used.searchsorted(others))
+    return distances
+
+
+def _warped(costs: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Dynamic time warping of [states, pairs]. Not a kernel: starting numba would take longer than all of this."""
+    row = np.full((1 + len(others), ones.shape[1]), np.inf)
     row[0] = 0
-    for state in one:
-        diagonal, row[0] = row[0], np.inf
-        for j in range(len(other)):
-            likeness = np.float32(0)
-            for d in range(vectors.shape[1] * (state != other[j])):
-                likeness += vectors[state, d] * vectors[other[j], d]
-            diagonal, row[j + 1] = row[j + 1], (state != other[j]) * (1 - likeness) + min(diagonal, row[j], row[j + 1])
-    return float(row[-1])
+    for states in ones:
+        steps = costs[states, others]
+        entered = steps + np.minimum(row[:-1], row[1:])
+        # A path enters this row at some column, and then runs along it.
+        along = np.cumsum(steps, axis=0, dtype=np.float64)
+        row[0], row[1:] = np.inf, along + np.minimum.accumulate(entered - along)
+    return row[-1]
