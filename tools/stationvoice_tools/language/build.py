@@ -18,8 +18,7 @@ from stationvoice_tools.language import ngrams
 from stationvoice_tools.language.confusions import learn_confusions
 from stationvoice_tools.language.domain_file import read_domain
 from stationvoice_tools.language.examples import CLASS_TAGS, NUMBER_TAG, domain_grammar
-from stationvoice_tools.language.joins import pronunciations
-from stationvoice_tools.language.network import Member, any_syllable, build_network, grammar_of, said_by_rule
+from stationvoice_tools.language.network import Member, any_syllable, build_network, grammar_of, said_as, said_by_rule
 from stationvoice_tools.language.segmenter import Piece
 from stationvoice_tools.packing.stations import Station
 from stationvoice_tools.tables import read_table
@@ -33,7 +32,6 @@ MIXTURE_SEARCH = SentenceSettings(
     doubtful_lead=66.0,
     doubt_steepness=2.7,
 )
-_VARIANTS = 3  # of each way to write a name
 
 
 class Knowledge(NamedTuple):
@@ -60,9 +58,8 @@ class Knowledge(NamedTuple):
             rows = read_table(source.errors, {"said": (), "heard": ()}, ("said", "heard"))
             names = {kind: [(s.entry.name, s.entry.code) for s in stations if s.entry.kind == kind] for kind in LISTED}
             pairs = ((row.cells["said"][:500], row.cells["heard"][:500]) for row in rows)
-            domain = replace(
-                domain, confusions=learn_confusions(pairs, Recoverer(domain, names), len(domain.categories))
-            )
+            confusions = learn_confusions(pairs, Recoverer(domain, names), len(domain.categories))
+            domain = replace(domain, confusions=confusions)
         return cls(domain, grammar, frozenset(telling))
 
     def with_arpa(self, path: Path) -> "Knowledge":
@@ -83,7 +80,7 @@ def build_language(knowledge: Knowledge, model: Model, stations: Sequence[Statio
         if f"<{category.name}>" in knowledge.grammar.words and category.name not in LISTED:
             words = dict.fromkeys(word for word in category.words if "가" <= word[0] <= "힣")
             cost = math.log(len(set(category.values)) or 1)
-            classes[f"<{category.name}>"] = [said_by_rule(Piece(word, NUMBER_TAG, NUMBER_TAG), cost) for word in words]
+            classes[f"<{category.name}>"] = [said_by_rule(Piece.tagged(word, NUMBER_TAG), cost) for word in words]
 
     names: list[tuple[str, int]] = []
     costs = {kind: math.log(sum(s.entry.kind == kind for s in stations) or 1) for kind in LISTED}
@@ -95,9 +92,8 @@ def build_language(knowledge: Knowledge, model: Model, stations: Sequence[Statio
         typed = (station.entry.name, *station.names, *station.aliases, *(written for written, _ in forms))
         names += [(text, number) for text in dict.fromkeys(typed)]
     for (kind, written), spoken_forms in units.items():
-        ways = pronunciations(written, list(dict.fromkeys(spoken_forms))[:_VARIANTS])
-        piece = Piece(written.replace(" ", ""), CLASS_TAGS[kind], CLASS_TAGS[kind])
-        classes.setdefault(f"<{kind}>", []).append(Member(piece, ways, costs[kind]))
+        piece = Piece.tagged(written.replace(" ", ""), CLASS_TAGS[kind])
+        classes.setdefault(f"<{kind}>", []).append(said_as(piece, written, spoken_forms, costs[kind]))
 
     network = build_network(model.tying, knowledge.grammar, classes, knowledge.telling)
     search = SentenceSettings() if model.scorer.relative else MIXTURE_SEARCH

@@ -13,8 +13,10 @@ from stationvoice_tools.korean.spelling import PronunciationError, read_out
 from stationvoice_tools.language import ngrams
 from stationvoice_tools.language.build import tags_beside
 from stationvoice_tools.language.network import estimate_grammar
-from stationvoice_tools.language.segmenter import Piece, segment
+from stationvoice_tools.language.segmenter import OTHER_TAG, Piece, segment
 from stationvoice_tools.tables import read_text
+
+_MIN_TRIGRAMS = 2
 
 
 def lm(text: Path | None, bundle: str | None, units: int, output: Path) -> None:
@@ -40,17 +42,15 @@ def pseudomorphemes(sentence: str) -> list[Piece]:
     return [piece for _, piece in segment(sentence)]
 
 
-def text_grammar(
-    sentences: Iterable[str], size: int, split: Callable[[str], list[Piece]] = pseudomorphemes, min_trigrams: int = 2
-) -> Grammar:
+def text_grammar(sentences: Iterable[str], size: int, split: Callable[[str], list[Piece]] = pseudomorphemes) -> Grammar:
     """Over the `size` commonest units of Hangul sentences. Any other is `<unk>`, once for each of its syllables."""
     pieces = [split(sentence) for sentence in sentences]
     kept = {word for word, _ in collections.Counter(str(piece) for s in pieces for piece in s).most_common(size)}
 
     def words(piece: Piece) -> list[tuple[str, str]]:
-        return [(str(piece), piece.tag)] if str(piece) in kept else [(ngrams.UNKNOWN, "X")] * len(piece.text)
+        return [(str(piece), piece.tag)] if str(piece) in kept else [(ngrams.UNKNOWN, OTHER_TAG)] * len(piece.text)
 
-    return estimate_grammar([[word for piece in s for word in words(piece)] for s in pieces], min_trigrams)
+    return estimate_grammar([[word for piece in s for word in words(piece)] for s in pieces], _MIN_TRIGRAMS)
 
 
 def _readable(path: Path) -> list[str]:

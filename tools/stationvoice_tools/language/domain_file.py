@@ -48,7 +48,7 @@ class _File(Struct, frozen=True, forbid_unknown_fields=True):
     errors: str | None = None
 
 
-class Source(NamedTuple):
+class DomainSource(NamedTuple):
     """A domain, and what the language model is made from."""
 
     domain: Domain
@@ -58,7 +58,7 @@ class Source(NamedTuple):
     errors: Path | None
 
 
-def read_domain(path: Path) -> Source:
+def read_domain(path: Path) -> DomainSource:
     file = read_toml(path, _File)
     categories = {name: Category(name, ()) for name in LISTED}
     for name, entry in file.categories.items():
@@ -84,7 +84,7 @@ def read_domain(path: Path) -> Source:
     numeric = frozenset(
         name for name, entry in file.categories.items() if isinstance(entry, dict) and "numbers" in entry
     )
-    return Source(domain, groups, requests, numeric, path.parent / file.errors if file.errors else None)
+    return DomainSource(domain, groups, requests, numeric, path.parent / file.errors if file.errors else None)
 
 
 @contextlib.contextmanager

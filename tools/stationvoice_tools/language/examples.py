@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 
 from stationvoice.meaning.domain import LISTED, Category, Template
 from stationvoice.search.units import Grammar
-from stationvoice_tools.language.domain_file import Source
+from stationvoice_tools.language.domain_file import DomainSource
 from stationvoice_tools.language.network import estimate_grammar
 from stationvoice_tools.language.ngrams import UNKNOWN
-from stationvoice_tools.language.segmenter import Piece, segment
+from stationvoice_tools.language.segmenter import OTHER_TAG, Piece, segment
 
 Item = TypeVar("Item")
 
@@ -35,7 +35,7 @@ class Said(NamedTuple):
     telling: bool
 
 
-def domain_grammar(source: Source) -> tuple[Grammar, set[str]]:
+def domain_grammar(source: DomainSource) -> tuple[Grammar, set[str]]:
     """The trigrams, and those of their words that bear on the slots."""
     requests = list(made_up(source, _REQUESTS))
     pieces, sentences, telling = _usual_pieces(requests), [], set[str]()
@@ -67,7 +67,7 @@ def _usual_pieces(requests: list[list[Said]]) -> dict[tuple[str, bool], tuple[Pi
     return {word: counts.most_common(1)[0][0] for word, counts in votes.items()}
 
 
-def made_up(source: Source, count: int) -> Iterator[list[Said]]:
+def made_up(source: DomainSource, count: int) -> Iterator[list[Said]]:
     """Every word of every template at least once, then `count` requests. What is written first comes more often."""
     chance, categories = random.Random(0), source.domain.categories
     spoken = [
@@ -93,7 +93,7 @@ def made_up(source: Source, count: int) -> Iterator[list[Said]]:
 
     def some_phrase(group: str) -> list[Said]:
         if chance.random() < _UNKNOWN_SHARE:
-            return [Said("마나바다"[: chance.randint(1, 4)], True, UNKNOWN, "X", False)]
+            return [Said("마나바다"[: chance.randint(1, 4)], True, UNKNOWN, OTHER_TAG, False)]
         return phrase(_favouring_first(groups[group], chance))
 
     host = [Said(_STAND_INS["station"][0], True, "<station>", CLASS_TAGS["station"], False)]
@@ -111,7 +111,7 @@ def made_up(source: Source, count: int) -> Iterator[list[Said]]:
             yield request if request[0].spaced else host + request
 
 
-def _class_of(category: Category, source: Source) -> tuple[str | None, str]:
+def _class_of(category: Category, source: DomainSource) -> tuple[str | None, str]:
     if category.name in LISTED or category.name in source.numeric:
         return f"<{category.name}>", CLASS_TAGS.get(category.name, NUMBER_TAG)
     return None, ""

@@ -56,16 +56,21 @@ def grammar_of(word_table: ngrams.Table, tag_table: ngrams.Table | None) -> Gram
     return Grammar("\n".join(words), word_model, "\n".join(tags), tag_model)
 
 
+def said_as(piece: Piece, written: str, spoken: Iterable[str], cost: float) -> Member:
+    """`written` is the piece in Hangul, and `spoken` are its forms on its own, the likeliest first."""
+    return Member(piece, pronunciations(written, list(dict.fromkeys(spoken))[:_VARIANTS]), cost)
+
+
 def said_by_rule(piece: Piece, cost: float = 0.0) -> Member:
     written = readings(piece.text)[0]
-    return Member(piece, pronunciations(written, spoken_forms(written)[:_VARIANTS]), cost)
+    return said_as(piece, written, spoken_forms(written), cost)
 
 
 def any_syllable() -> list[Member]:
     """The members of `<unk>`: a word that the model does not know is spelt out by its sound."""
     by_sound = {phones_of(as_written(text)): text for text in reversed(syllables())}
     cost = math.log(len(by_sound))
-    return [Member(Piece(text, "X", "X"), [Pronunciation(phones)], cost) for phones, text in by_sound.items()]
+    return [Member(Piece.tagged(text), [Pronunciation(phones)], cost) for phones, text in by_sound.items()]
 
 
 def build_network(
@@ -76,9 +81,9 @@ def build_network(
     lexicon: Lexicon | None = None,
 ) -> Network:
     """`telling` are the words that the n-best should differ in; by default all. A `lexicon` replaces Korean."""
-    units = [_Unit(Member(Piece(NOISE_TEXT, "X", "X"), [], _NOISE_COST), 0, PASSING)]
+    units = [_Unit(Member(Piece.tagged(NOISE_TEXT), [], _NOISE_COST), 0, PASSING)]
     for filler in wrapping.HESITATIONS if lexicon is None else ():
-        units.append(_Unit(said_by_rule(Piece(filler, "IC", "IC"), _FILLER_COST), 0, PASSING))
+        units.append(_Unit(said_by_rule(Piece.tagged(filler, "IC"), _FILLER_COST), 0, PASSING))
     for number, word in enumerate(grammar.words.split("\n")):
         for member in _members(word, classes, lexicon):
             flags = FUNCTION * member.piece.is_function + TELLING * (telling is None or word in telling)
@@ -100,7 +105,7 @@ def _members(word: str, classes: Mapping[str, Sequence[Member]], lexicon: Lexico
     if word.startswith("<"):
         return classes.get(word, ())
     if lexicon is not None:
-        return [Member(Piece(word, "X", "X"), [Pronunciation(p) for p in lexicon.get(word.casefold(), ())], 0)]
+        return [Member(Piece.tagged(word), [Pronunciation(p) for p in lexicon.get(word.casefold(), ())], 0)]
     try:
         return [said_by_rule(Piece.parse(word))]
     except PronunciationError as error:

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from stationvoice_tools.korean.hangul import split
 
-SUFFIX = "XSN"
+_SUFFIX_TAG = "XSN"
 _FUNCTION_TAGS = ("J", "E", "XS", "VCP")
-_OTHER_CONTENT = "X"  # for a word that the tagger took for an ending, although it stands alone
+OTHER_TAG = "X"  # of a word that has no tag, or that the tagger took for an ending although it stands alone
 
 
 class Piece(NamedTuple):
@@ -35,9 +35,13 @@ class Piece(NamedTuple):
         return f"{self.text}/{self.tag}"
 
     @classmethod
+    def tagged(cls, text: str, tag: str = OTHER_TAG) -> "Piece":
+        return cls(text, tag, tag)
+
+    @classmethod
     def parse(cls, word: str) -> "Piece":
         text, _, tag = word.partition("/")
-        tags = (tag or _OTHER_CONTENT).split("_")
+        tags = (tag or OTHER_TAG).split("_")
         return cls(text, tags[0], tags[-1])
 
 
@@ -55,12 +59,12 @@ def segment(sentence: str, cuts: Sequence[int] = ()) -> list[tuple[int, Piece]]:
     pieces: list[tuple[int, Piece]] = []
     runs = itertools.groupby(range(len(sentence)), lambda at: (sentence[at] == " ", owners[at], bisect(cuts, at)))
     for owner, places in ((owner, list(places)) for (space, owner, _), places in runs if not space):
-        start, tag = places[0], _OTHER_CONTENT if owner is None else _plain(tokens[owner].tag)
+        start, tag = places[0], OTHER_TAG if owner is None else _plain(tokens[owner].tag)
         piece = Piece(sentence[start : places[-1] + 1], tag, last_tags[places[-1]] or tag)
         if start == 0 or sentence[start - 1] == " ":
-            pieces.append((start, piece._replace(first_tag=_OTHER_CONTENT) if piece.is_function else piece))
+            pieces.append((start, piece._replace(first_tag=OTHER_TAG) if piece.is_function else piece))
         elif start in cuts:
-            pieces.append((start, piece if piece.is_function else Piece(piece.text, SUFFIX, SUFFIX)))
+            pieces.append((start, piece if piece.is_function else Piece.tagged(piece.text, _SUFFIX_TAG)))
         elif _merges(before := pieces[-1][1], piece):
             pieces[-1] = pieces[-1][0], Piece(before.text + piece.text, before.first_tag, piece.last_tag)
         else:
@@ -70,7 +74,7 @@ def segment(sentence: str, cuts: Sequence[int] = ()) -> list[tuple[int, Piece]]:
 
 def _merges(before: Piece, piece: Piece) -> bool:
     if before.is_function:  # particles and endings run together, and 하 takes its endings; a suffix stands alone
-        return before.last_tag != SUFFIX or not piece.is_function
+        return before.last_tag != _SUFFIX_TAG or not piece.is_function
     # A compound is one word. An auxiliary verb is too short to stand alone, and a stem in ㅎ changes its ending.
     return not piece.is_function or before.last_tag == "VX" or split(before.text[-1]).coda in ("ㅎ", "ㄶ", "ㅀ")
 
