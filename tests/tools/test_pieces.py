@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stationvoice_tools.corpus.augment import Augmentation
 from stationvoice_tools.corpus.voice import Delivery, pitch_marks, resynthesise
 from stationvoice_tools.hmm import takes
-from stationvoice_tools.hmm.aligner import Alignment
+from stationvoice_tools.hmm.alignment import Alignment
 from stationvoice_tools.hmm.routes import Kinds, Sentence
 from stationvoice_tools.hmm.transcripts import PAUSE, context_shape
 from stationvoice_tools.korean.phones import may_follow, phones_of

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stationvoice_tools.hmm import trees
-from stationvoice_tools.hmm.aligner import context_statistics
+from stationvoice_tools.hmm.contexts import context_statistics
 from stationvoice_tools.hmm.thresholds import PAPER_MAPPING, PAPER_MODELS, choose_thresholds, regress
 from stationvoice_tools.hmm.transcripts import context_shape
 from stationvoice_tools.hmm.trees import Split, Tree

@@ -9,12 +9,12 @@ from stationvoice.acoustic.tying import SILENCE
 from stationvoice.arrays import offsets
 from stationvoice.jit import kernel
 
-VARIANCE_FLOOR = 0.02  # of the variance over all states
+_VARIANCE_FLOOR = 0.02  # of the variance over all states
 _PRIOR_FRAMES = 10.0  # a Gaussian's variance leans on its state's as if by this many frames
 _MIN_FRAMES = 3.0  # a Gaussian with fewer is dropped
 _FRAMES_TO_SPLIT = 40.0  # for each Gaussian that a state is to have
 _OCCUPANCY_POWER = 0.4  # a state's share of the Gaussians grows as its frames to this power
-_SILENCE_BONUS = 3.0  # silence has one state for every kind of noise
+_SILENCE_SHARE = 3.0  # times its due: silence has one state for every kind of noise
 _SPLIT_DISTANCE = 0.2  # standard deviations
 
 
@@ -62,9 +62,9 @@ class Gaussians(NamedTuple):
         """The maximum-likelihood model, split towards `total` Gaussians. A state at most doubles."""
         by_state = np.add.reduceat(statistics, offsets(self.sizes)[:-1])
         overall = statistics.sum(axis=0)
-        floor = VARIANCE_FLOOR * mean_and_variance(overall)[1] + 1e-6
+        floor = variance_floor(overall)
         shares = by_state[:, 0] ** _OCCUPANCY_POWER
-        shares[SILENCE] *= _SILENCE_BONUS
+        shares[SILENCE] *= _SILENCE_SHARE
         wanted = np.minimum(_apportion(total, shares), by_state[:, 0] // _FRAMES_TO_SPLIT)
         random = np.random.default_rng(len(statistics))
         states = []
@@ -80,10 +80,8 @@ class Gaussians(NamedTuple):
 def state_means(mixtures: Mixtures) -> np.ndarray:
     """[states, dimensions]: each state's Gaussians, by their weights."""
     model = Gaussians.decoded(mixtures)
-    weights, starts = (
-        np.exp(model.constants - np.log(model.sharpness).sum(axis=1, dtype=float))[:, None],
-        offsets(model.sizes)[:-1],
-    )
+    weights = np.exp(model.constants - np.log(model.sharpness).sum(axis=1, dtype=float))[:, None]
+    starts = offsets(model.sizes)[:-1]
     return np.add.reduceat(weights * model.means, starts) / np.add.reduceat(weights, starts)
 
 
@@ -91,6 +89,11 @@ def mean_and_variance(statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From rows of `moments`."""
     means, squares = np.split(statistics[..., 1:] / np.maximum(statistics[..., :1], 1e-10), 2, axis=-1)
     return means, squares - means**2
+
+
+def variance_floor(overall: np.ndarray) -> np.ndarray:
+    """From the `moments` of all frames."""
+    return _VARIANCE_FLOOR * mean_and_variance(overall)[1] + 1e-6
 
 
 def _apportion(total: int, shares: np.ndarray) -> np.ndarray:

@@ -12,12 +12,12 @@ from stationvoice.acoustic.tying import Tying
 from stationvoice.arrays import offsets
 from stationvoice.errors import StationVoiceError
 from stationvoice_tools.hmm import transforms, trees
-from stationvoice_tools.hmm.aligner import Aligner, context_statistics, merge_statistics, single_gaussians
+from stationvoice_tools.hmm.aligner import Aligner
+from stationvoice_tools.hmm.contexts import ContextStatistics, context_statistics, merge_statistics, single_gaussians
 from stationvoice_tools.hmm.gaussians import Gaussians, moments
 from stationvoice_tools.hmm.shards import Shards
 from stationvoice_tools.hmm.speech import Speech
 from stationvoice_tools.hmm.thresholds import Choice, choose_thresholds, lowest_threshold
-from stationvoice_tools.hmm.trees import ContextStatistics
 from stationvoice_tools.recipe import Recipe
 from stationvoice_tools.workspace import Workspace, fingerprint
 

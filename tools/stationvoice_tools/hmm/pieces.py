@@ -17,7 +17,7 @@ from stationvoice_tools.corpus.recordings import Recordings
 from stationvoice_tools.corpus.sounds import sound_files, speech_power
 from stationvoice_tools.corpus.voice import Delivery, Marks, resynthesise
 from stationvoice_tools.hmm import takes
-from stationvoice_tools.hmm.aligner import Alignments
+from stationvoice_tools.hmm.alignment import Alignments
 from stationvoice_tools.hmm.routes import Kinds, Sentence
 from stationvoice_tools.hmm.speech import Speech
 from stationvoice_tools.hmm.takes import UNLABELLED, Take
@@ -36,26 +36,32 @@ class Piece(NamedTuple):
 
 class Cutter:
     def __init__(
-        self, speech: Speech, aligner: Alignments, settings: Augmentation, bank: Filterbank, seed: int
+        self, speech: Speech, alignments: Alignments, settings: Augmentation, bank: Filterbank, seed: int
     ) -> None:
-        self._speech, self._aligner, self._settings, self._bank, self._seed = speech, aligner, settings, bank, seed
+        self._speech, self._alignments, self._settings, self._bank, self._seed = (
+            speech,
+            alignments,
+            settings,
+            bank,
+            seed,
+        )
         self.batches = len(speech.batches)
         self.count = settings.copies * self.batches
         sounds = [
             (file, file.stat().st_size) for place in (settings.noise, settings.rooms) for file in sound_files(place)
         ]
-        self.key = fingerprint(aligner.key, replace(settings, copies=1), sounds, seed)
+        self.key = fingerprint(alignments.key, replace(settings, copies=1), sounds, seed)
         # A speaker with four times the usual amount of speech counts twice, not four times.
         seconds = speech.seconds_by_speaker()
         usual = np.median(list(seconds.values()) or 1)
         self._kept_share = {speaker: np.sqrt(usual / total) for speaker, total in seconds.items()}
-        self._kinds = Kinds.of(speech.phones, aligner.korean)
+        self._kinds = Kinds.of(speech.phones, alignments.korean)
         self._surroundings = Surroundings(settings, bank.rate)
 
     def pieces(self, index: int) -> list[Piece]:
         """Copy `index // batches` of batch `index % batches`. The same index always gives the same pieces."""
         number, settings = index % self.batches, self._settings
-        batch, alignment = self._speech.batch(number), self._aligner.alignment(number)
+        batch, alignment = self._speech.batch(number), self._alignments.alignment(number)
         random = np.random.default_rng([self._seed, index])
         usable = {i: u for i, u in enumerate(self._speech.batches[number]) if u not in self._speech.skipped}
         voices = [batch.audio(i) for i in usable]

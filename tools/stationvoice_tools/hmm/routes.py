@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stationvoice.acoustic.tying import SILENCE
-from stationvoice_tools.hmm.aligner import Alignment
+from stationvoice_tools.hmm.alignment import Alignment
 from stationvoice_tools.hmm.transcripts import context_shape
 from stationvoice_tools.korean.phones import CLASSES
 

@@ -11,13 +11,9 @@ import numpy as np
 import scipy.cluster.hierarchy
 
 from stationvoice.acoustic.tying import LEFT, RIGHT, SILENCE, STATES_PER_PHONE, Tying
-from stationvoice_tools.hmm.gaussians import VARIANCE_FLOOR, mean_and_variance
+from stationvoice_tools.hmm.contexts import ContextStatistics
+from stationvoice_tools.hmm.gaussians import mean_and_variance, variance_floor
 from stationvoice_tools.hmm.transcripts import context_shape
-
-
-class ContextStatistics(NamedTuple):
-    contexts: np.ndarray  # those seen, ascending
-    moments: np.ndarray  # a row of `gaussians.moments` for each
 
 
 class Split(NamedTuple):
@@ -69,7 +65,7 @@ def grow_trees(statistics: ContextStatistics, questions: np.ndarray, min_gain: f
     """One tree for each state of each phone but silence."""
     phones = questions.shape[1]
     left, phone, right, position = np.unravel_index(statistics.contexts, context_shape(phones))
-    floor = VARIANCE_FLOOR * mean_and_variance(statistics.moments.sum(axis=0))[1] + 1e-6
+    floor = variance_floor(statistics.moments.sum(axis=0))
 
     def likelihood(rows: np.ndarray) -> np.ndarray:
         """Less the terms that cancel in a gain."""

@@ -17,11 +17,10 @@ from stationvoice.search.vocabulary import Entry
 from stationvoice_tools.corpus.augment import Augmentation
 from stationvoice_tools.corpus.layouts import read_corpus
 from stationvoice_tools.corpus.manifest import Utterance
-from stationvoice_tools.corpus.recordings import Batch
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import AnswerKey, Summary, run_clips, summarise
 from stationvoice_tools.hmm.adaptation import adapt_mixtures
-from stationvoice_tools.hmm.aligner import Alignment, align_batch, skip_misfits
+from stationvoice_tools.hmm.alignment import Alignment, align_batch, skip_misfits
 from stationvoice_tools.hmm.pieces import Cutter
 from stationvoice_tools.hmm.speech import Speech
 from stationvoice_tools.korean.names import pronounce
@@ -31,7 +30,7 @@ from stationvoice_tools.packing.sayings import build_vocabulary
 from stationvoice_tools.packing.stations import Station
 from stationvoice_tools.provenance import licence_of, source_of
 from stationvoice_tools.recipe import Corpus
-from stationvoice_tools.workspace import Workspace, fingerprint, needing_extra, open_workspace
+from stationvoice_tools.workspace import Workspace, needing_extra, open_workspace
 
 _HELD_OUT_SHARE = 0.2  # of the utterances, in whole speakers
 _MIN_TRIALS = 30
@@ -133,21 +132,19 @@ class _Aligned:
     def __init__(self, model: Model, utterances: list[Utterance], work: Workspace) -> None:
         analysis = model.scorer.front_end.analysis if isinstance(model.scorer, MixtureScorer) else Analysis()
         self.speech = Speech(analysis, utterances, None, work, model.tying.phones)
-        self.key, self._scorer, self._table, self._work = (
-            fingerprint(self.speech.key),
-            model.scorer,
-            model.tying.table(),
-            work,
-        )
+        self.key = self.speech.key
+        self._scorer, self._table, self._work = model.scorer, model.tying.table().ravel(), work
 
     def alignment(self, index: int) -> Alignment:
-        def score(batch: Batch, i: int) -> np.ndarray:
+        return self._work.step(f"alignment-{self.key}-{index}", Alignment, lambda: self._align(index))
+
+    def _align(self, index: int) -> Alignment:
+        batch = self.speech.batch(index)
+
+        def score(i: int) -> np.ndarray:
             return self._scorer.score(self._scorer.bank.energies(batch.audio(i)))
 
-        def compute() -> Alignment:
-            return align_batch(self.speech, index, self._table.ravel(), score, bonus=(0, 0))
-
-        return self._work.step(f"alignment-{self.key}-{index}", Alignment, compute)
+        return align_batch(batch, self.speech.graphs(index), self._table, score, bonus=(0, 0))
 
 
 def _adapted_scorer(model: Model, site: _Aligned, work: Workspace) -> Scorer:
