@@ -19,7 +19,7 @@ from stationvoice_tools.corpus.manifest import Utterance
 from stationvoice_tools.corpus.sounds import measured_snr
 from stationvoice_tools.evaluation.calibration import calibrate_site, cases_of, scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
-from stationvoice_tools.evaluation.scoring import AnswerKey, Run, Summary, run_clip, summarise
+from stationvoice_tools.evaluation.scoring import AnswerKey, Run, Summary, before_and_after, run_clip, summarise
 
 
 def evaluate(
@@ -89,7 +89,7 @@ def calibrate(manifest: Path, bundle: str | None, output: Path, wrong_rate: floa
     BUNDLE.write(output, replace(recognizer.bundle, model=replace(model, decision=done.settings)))
     print(f"{output}: accepts above a confidence of {done.settings.accept:.3f}. On recordings held out of each fit:")
     for label, before, after in zip(("accepted and right", "accepted and wrong"), done.before, done.after, strict=True):
-        print(f"{label}  before {before}\n{'':18}  after  {after}")
+        print(before_and_after(label, before, after))
 
 
 def _short(paths: list[str]) -> list[str]:

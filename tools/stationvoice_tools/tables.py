@@ -32,8 +32,12 @@ class Row(NamedTuple):
     line: int
     cells: dict[str, str]  # by the column's standard name; columns that the file lacks are absent
 
+    @property
+    def source(self) -> str:
+        return f"{self.path}, row {self.line}"
+
     def error(self, complaint: str) -> StationVoiceError:
-        return StationVoiceError(f"{self.path}, row {self.line}: {complaint}")
+        return StationVoiceError(f"{self.source}: {complaint}")
 
 
 @dataclass(frozen=True)

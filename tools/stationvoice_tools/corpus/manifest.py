@@ -34,13 +34,13 @@ def read_manifest(path: Path, transcribed: bool = True) -> list[Utterance]:
 def _utterance(row: Row) -> Utterance:
     if not row.cells["path"]:
         raise row.error("the path is empty")
-    source = f"{row.path}, row {row.line}"
-    start = seconds(row.cells.get("start") or "0", source)
-    end = seconds(row.cells["end"], source) if row.cells.get("end") else None
+    start = seconds(row.cells.get("start") or "0", row.source)
+    end = seconds(row.cells["end"], row.source) if row.cells.get("end") else None
     if end is not None and end <= start:
         raise row.error(f"end {end} is not after start {start}")
     audio = row.path.parent / row.cells["path"].replace("\\", "/")
-    return Utterance(audio, row.cells.get("speaker", ""), normalise(row.cells.get("text", "")), start, end, source)
+    speaker, text = row.cells.get("speaker", ""), normalise(row.cells.get("text", ""))
+    return Utterance(audio, speaker, text, start, end, row.source)
 
 
 def seconds(text: str, source: str) -> float:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import ArrayLike
 
 from stationvoice.bundle import Model
 from stationvoice.recognizer import Recognizer
@@ -16,6 +17,8 @@ from stationvoice.result import Result, Status
 from stationvoice.search.vocabulary import Entry
 from stationvoice_tools.korean.names import written_forms
 from stationvoice_tools.korean.spelling import PronunciationError, normalise
+
+Clip = tuple[str, np.ndarray, int]  # its text, samples and rate
 
 _Z_95 = 1.959964
 _CONFUSIONS = 10
@@ -43,6 +46,10 @@ class Rate(Struct, frozen=True):
         if self.interval is None:
             return "no such clips"
         return f"{self.rate:.1%} ({self.interval[0]:.1%} to {self.interval[1]:.1%}), {self.count} of {self.total}"
+
+
+def before_and_after(label: str, before: Rate, after: Rate) -> str:
+    return f"{label:20}before {before}\n{'':20}after  {after}"
 
 
 class Confusion(Struct, frozen=True):
@@ -123,14 +130,18 @@ def run_clip(recognizer: Recognizer, key: AnswerKey, text: str, samples: np.ndar
     return Outcome(text, key.codes(text), result, len(samples) / rate, spent)
 
 
-def run_clips(recognizer: Recognizer, clips: Iterable[tuple[str, np.ndarray, int]]) -> list[Outcome]:
-    """Each clip is its text, samples and rate."""
+def run_clips(recognizer: Recognizer, clips: Iterable[Clip]) -> list[Outcome]:
     key = AnswerKey(recognizer.bundle.vocabulary.entries)
     return [run_clip(recognizer, key, *clip) for clip in clips]
 
 
+def confidence_bins(confidences: ArrayLike) -> np.ndarray:
+    """Which tenth each lies in."""
+    return np.minimum(np.multiply(confidences, 10), 9).astype(int)
+
+
 def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:
-    bins = np.minimum(np.array(confidences) * 10, 9).astype(int)
+    bins = confidence_bins(confidences)
     return float(np.abs(np.bincount(bins, np.subtract(confidences, right))).sum()) / max(1, len(bins))
 
 

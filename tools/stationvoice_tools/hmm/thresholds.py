@@ -45,6 +45,10 @@ class RateModel(NamedTuple):
     on_p_count: bool
     logarithmic: bool
 
+    def points(self, p_counts: np.ndarray, s_counts: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The x and y that a line of this form is fitted to."""
+        return p_counts if self.on_p_count else s_counts, np.log10(rates) if self.logarithmic else rates
+
     def log_rates(self, p_counts: np.ndarray, s_counts: np.ndarray) -> np.ndarray:
         predicted = self.line.at(p_counts if self.on_p_count else s_counts)
         return predicted if self.logarithmic else np.log10(np.maximum(predicted, 1))  # a frequent phone's goes negative
@@ -81,11 +85,10 @@ class Choice(NamedTuple):
 
 def regress(p_counts: np.ndarray, s_counts: np.ndarray, rates: np.ndarray) -> dict[str, RateModel]:
     """The paper's three regressions, on any table of counts and clustering rates."""
-    fitted = {}
-    for name, form in PAPER_MODELS.items():
-        x, y = p_counts if form.on_p_count else s_counts, np.log10(rates) if form.logarithmic else rates
-        fitted[name] = form._replace(line=Line.fit(x, y))
-    return fitted
+    return {
+        name: form._replace(line=Line.fit(*form.points(p_counts, s_counts, rates)))
+        for name, form in PAPER_MODELS.items()
+    }
 
 
 def lowest_threshold(settings: TreeSettings) -> float:

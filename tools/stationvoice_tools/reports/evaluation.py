@@ -8,7 +8,7 @@ import numpy as np
 import scipy.stats
 from matplotlib.axes import Axes
 
-from stationvoice_tools.evaluation.scoring import Rate, Run, summarise
+from stationvoice_tools.evaluation.scoring import Rate, Run, confidence_bins, summarise
 from stationvoice_tools.reports.page import COLOURS, new_axes, svg, write_page
 
 _SNR_BINS = {"under 10 dB": 10, "10 to 15 dB": 15, "15 to 20 dB": 20, "20 to 30 dB": 30, "30 dB or more": np.inf}
@@ -83,9 +83,7 @@ def _calibration(runs: Sequence[Run]) -> Axes:
     axes.plot([0, 1], [0, 1], ":", color="0.5")
     for run, colour in zip(runs, COLOURS, strict=False):
         confidences, right = _columns(run)
-        _, bins, counts = np.unique(
-            np.minimum(confidences * 10, 9).astype(int), return_inverse=True, return_counts=True
-        )
+        _, bins, counts = np.unique(confidence_bins(confidences), return_inverse=True, return_counts=True)
         points = np.bincount(bins, confidences) / counts, np.bincount(bins, right) / counts
         axes.plot(*points, color=colour, linewidth=0.8)
         axes.scatter(*points, 8 + 400 * counts / max(1, counts.sum()), colour, alpha=0.7)

@@ -68,7 +68,7 @@ def _plots(path: Path) -> Iterator[tuple[str, str]]:
     except ValueError as error:
         raise StationVoiceError(f"{path}: {error}") from None
     for name, fitted in regress(p_counts, s_counts, rates).items():
-        x, y = p_counts if fitted.on_p_count else s_counts, np.log10(rates) if fitted.logarithmic else rates
+        x, y = fitted.points(p_counts, s_counts, rates)
         axes = new_axes(
             "P_Count" if fitted.on_p_count else "S_Count",
             "log10 clustering rate" if fitted.logarithmic else "Clustering rate, %",

@@ -18,7 +18,7 @@ from stationvoice_tools.corpus.augment import Augmentation
 from stationvoice_tools.corpus.layouts import read_corpus
 from stationvoice_tools.corpus.manifest import Utterance
 from stationvoice_tools.evaluation.conditions import Conditions
-from stationvoice_tools.evaluation.scoring import AnswerKey, Summary, run_clips, summarise
+from stationvoice_tools.evaluation.scoring import AnswerKey, Clip, Summary, before_and_after, run_clips, summarise
 from stationvoice_tools.hmm.adaptation import adapt_mixtures
 from stationvoice_tools.hmm.alignment import Alignment, align_batch, skip_misfits
 from stationvoice_tools.hmm.pieces import Cutter
@@ -49,8 +49,6 @@ _AUGMENTATION = Augmentation(
     fragment_share=0.2,
 )
 
-Clip = tuple[str, np.ndarray, int]
-
 
 class Adaptation(NamedTuple):
     bundle: Bundle
@@ -71,12 +69,9 @@ def adapt(manifest: Path, bundle: str | None, output: Path, licence: str, jobs: 
         raise StationVoiceError(f"cannot write a bundle to {output}")
     done = adapted(old, Corpus(str(manifest), "a site's recordings", licence), utterances, output.parent, jobs)
     print(f"On the held-out speakers {', '.join(done.held_out)}:")
-    for label, name in (
-        ("accuracy, top 1", "accuracy"),
-        ("accepted and right", "accepted_right"),
-        ("accepted and wrong", "accepted_wrong"),
-    ):
-        print(f"{label:20}before {getattr(done.before, name)}\n{'':20}after  {getattr(done.after, name)}")
+    print(before_and_after("accuracy, top 1", done.before.accuracy, done.after.accuracy))
+    print(before_and_after("accepted and right", done.before.accepted_right, done.after.accepted_right))
+    print(before_and_after("accepted and wrong", done.before.accepted_wrong, done.after.accepted_wrong))
     if not done.is_better:
         raise StationVoiceError(
             f"that is no better, so {output} was not written. Record more speakers, or keep the bundle"
