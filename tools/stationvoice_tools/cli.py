@@ -12,7 +12,7 @@ def add_commands(commands: Commands) -> None:
     def add(name: str, summary: str, handler: str) -> argparse.ArgumentParser:
         return commands.add(name, summary, f"stationvoice_tools.{handler}", extra="tools")
 
-    pronounce = add("pronounce", "show how names are said", "korean.commands:pronounce")
+    pronounce = add("pronounce", "show how names are said", "korean.commands:print_pronunciations")
     pronounce.add_argument("names", metavar="NAME", nargs="+")
     pronounce.add_argument("--phones", action="store_true", help="print phones instead of Hangul")
 

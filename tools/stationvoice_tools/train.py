@@ -45,9 +45,9 @@ def train_from_file(path: Path, output: Path, data: Path | None, jobs: int | Non
         from stationvoice_tools.neural import team
     with team.joined():
         if team.rank() == 0:
-            train(recipe, output, jobs, scheduler, gather=lambda: team.least(0))
+            train(recipe, output, jobs, scheduler, let_others_in=team.meet)
         else:  # under torchrun, the others come in once the first has made every checkpoint before the network
-            team.least(0)
+            team.meet()
             with open_workspace(output / "checkpoints", jobs, lead=False) as work:
                 _Run(recipe, work).scorer()
 
@@ -57,11 +57,11 @@ def train(
     folder: Path,
     jobs: int | None = None,
     scheduler: str | None = None,
-    gather: Callable[[], object] = lambda: None,
+    let_others_in: Callable[[], object] = lambda: None,
 ) -> Outcome:
     with open_workspace(folder / "checkpoints", jobs, scheduler) as work:
         run = _Run(recipe, work, folder)
-        gather()
+        let_others_in()
         outcome = run.finish(run.scorer())
         TRAINED.write(folder / FILE_NAME, outcome.trained)
         scorer = outcome.trained.model.scorer
@@ -76,7 +76,8 @@ class _Run:
         self._recipe, self._work = recipe, work
         corpora = {corpus: read_corpus(Path(corpus.manifest)) for corpus in recipe.corpus}
         untranscribed = {
-            c: read_corpus(Path(c.manifest), False) for c in (recipe.neural.untranscribed if recipe.neural else ())
+            corpus: read_corpus(Path(corpus.manifest), transcribed=False)
+            for corpus in (recipe.neural.untranscribed if recipe.neural else ())
         }
         self._lexicon_text = recipe.lexicon and read_text(Path(recipe.lexicon))
         lexicon = parse_lexicon(self._lexicon_text or "", Path(recipe.lexicon)) if recipe.lexicon else None
@@ -84,9 +85,12 @@ class _Run:
         aligner = Aligner(speech, korean=lexicon is None, work=work)
         if folder:
             speech.report_skipped(folder / "skipped.tsv")
-        self._extra = [Recordings(utterances, recipe.features.bank, work) for utterances in untranscribed.values()]
         self._sources = [source_of(corpus, utterances, speech) for corpus, utterances in corpora.items()]
-        self._sources += [source_of(*pair, own) for pair, own in zip(untranscribed.items(), self._extra, strict=True)]
+        self._untranscribed: list[Recordings] = []
+        for corpus, utterances in untranscribed.items():
+            recordings = Recordings(utterances, recipe.features.bank, work)
+            self._untranscribed.append(recordings)
+            self._sources.append(source_of(corpus, utterances, recordings))
 
         self._cutter = Cutter(speech, aligner, recipe.augment, recipe.features.bank, recipe.seed)
         self._shards = shards = Shards(self._cutter, recipe.features, speech.typical_cepstrum(recipe.features), work)
@@ -103,12 +107,13 @@ class _Run:
         if recipe.neural:
             from stationvoice_tools.neural.schooling import train_network
 
-            return train_network(recipe.neural, estimate.tying, self._cutter, self._extra, self._work)
+            return train_network(recipe.neural, estimate.tying, self._cutter, self._untranscribed, self._work)
         if recipe.model.codebooks:
-            projection, (gaussians, codebooks) = estimate.projection, self._trainer.shared(estimate)
+            projection, (gaussians, codebooks) = estimate.projection, self._trainer.codebooks(estimate)
         else:
+            start = Start(estimate.key, estimate.projection, estimate.tying, estimate.gaussians)
             passes, codebooks = recipe.model.discriminative_passes, None
-            projection, gaussians = discriminate(Start(*estimate[:4]), shards, passes, self._work)
+            projection, gaussians = discriminate(start, shards, passes, self._work)
         return MixtureScorer(FrontEnd(recipe.features, shards.typical, projection), gaussians.scorer(), codebooks)
 
     def finish(self, scorer: Scorer) -> Outcome:

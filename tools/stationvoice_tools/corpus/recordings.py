@@ -1,5 +1,6 @@
 """Audio decoded once, in batches that are loaded as needed."""
 
+from collections.abc import Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ class Recordings:
         )
 
 
-def require_some(usable: dict, skipped: dict[Utterance, str]) -> None:
+def require_some(usable: Sized, skipped: dict[Utterance, str]) -> None:
     if not usable:
         utterance, complaint = next(iter(skipped.items()))
         raise StationVoiceError(f"no utterance can be used. For example, {utterance.source}: {complaint}")

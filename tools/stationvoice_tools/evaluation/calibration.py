@@ -119,11 +119,8 @@ def calibrate_site(
         for i in np.flatnonzero(folds == fold).tolist():
             if case := heard[i][0]:
                 clues, gaps = np.array([case.clues]), case.gaps[None]
-                old[i], new[i], right[i] = (
-                    confidences(start, clues, gaps)[0],
-                    confidences(settings, clues, gaps)[0],
-                    case.right,
-                )
+                old[i], new[i] = confidences(start, clues, gaps)[0], confidences(settings, clues, gaps)[0]
+                right[i] = case.right
 
     def rates(accepted: np.ndarray) -> tuple[Rate, Rate]:
         return Rate.of((accepted & right)[np.array(is_name)].tolist()), Rate.of((accepted & ~right).tolist())

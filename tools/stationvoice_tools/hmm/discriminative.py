@@ -49,11 +49,11 @@ def discriminate(start: Start, shards: Shards, passes: int, work: Workspace) -> 
 
 class _Trainer:
     def __init__(self, start: Start, shards: Shards, work: Workspace) -> None:
-        self._origin, self._shards, self._work = start, shards, work
+        self._start, self._shards, self._work = start, shards, work
         self._table, self._size = start.tying.table().ravel(), start.projection.shape[1]
         model = start.gaussians
-        self._start = (model.constants, model.means, np.log(model.sharpness), np.zeros_like(start.projection))
-        self._bounds = offsets(np.array([part.size for part in self._start]))
+        self._initial = (model.constants, model.means, np.log(model.sharpness), np.zeros_like(start.projection))
+        self._bounds = offsets(np.array([part.size for part in self._initial]))
         sample = itertools.chain(
             *work.map_here(self._labels, range(min(shards.count, 2 * shards.batches, _SAMPLE_SHARDS)))
         )
@@ -67,8 +67,8 @@ class _Trainer:
         random = np.random.default_rng(0)
         order = [int(index) for _ in range(passes) for index in random.permutation(self._shards.count)]
         rounds = [order[i : i + _SHARDS_AT_ONCE] for i in range(0, len(order), _SHARDS_AT_ONCE)]
-        name = f"discriminative-{fingerprint(self._origin.key, passes, _SCALE, _RATES, _BOOST)}"
-        values = np.concatenate([part.ravel() for part in self._start])
+        name = f"discriminative-{fingerprint(self._start.key, passes, _SCALE, _RATES, _BOOST)}"
+        values = np.concatenate([part.ravel() for part in self._initial])
         fresh = _Progress(values, np.zeros_like(values), np.zeros_like(values), np.zeros(2, int))
         progress = self._work.load(name, _Progress) or fresh
         remaining = range(progress.counts[0], len(rounds))
@@ -100,14 +100,14 @@ class _Trainer:
 
     def _parts(self, values: np.ndarray) -> list[np.ndarray]:
         parts = np.split(values, self._bounds[1:-1])
-        return [part.reshape(first.shape) for part, first in zip(parts, self._start, strict=True)]
+        return [part.reshape(first.shape) for part, first in zip(parts, self._initial, strict=True)]
 
     def _model(self, values: np.ndarray) -> tuple[np.ndarray, Gaussians]:
         constants, means, log_sharpness, shift = self._parts(values)
-        first = self._origin.gaussians
-        constants = constants + (log_sharpness - self._start[2]).sum(axis=1)  # each Gaussian stays normalised
+        first = self._start.gaussians
+        constants = constants + (log_sharpness - self._initial[2]).sum(axis=1)  # each Gaussian stays normalised
         gaussians = Gaussians(first.sizes, constants, means, np.exp(log_sharpness))
-        return self._origin.projection + shift @ self._whitening, gaussians
+        return self._start.projection + shift @ self._whitening, gaussians
 
     def _gradient(
         self, projection: np.ndarray, model: Gaussians, examples: list[tuple[np.ndarray, np.ndarray]]

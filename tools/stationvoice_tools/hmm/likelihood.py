@@ -57,7 +57,7 @@ class LikelihoodTrainer:
         table, model = tying.table().ravel(), single_gaussians(tying, seen)
         return Estimate(key, projection, tying, self._grown(model, table, projection, f"mixtures-{key}"), choice)
 
-    def shared(self, estimate: Estimate) -> tuple[Gaussians, Codebooks]:
+    def codebooks(self, estimate: Estimate) -> tuple[Gaussians, Codebooks]:
         """Each tree's frames get one mixture, and each of its leaves weighs that mixture's Gaussians for itself."""
         tying, projection, roots = estimate.tying, estimate.projection, trees.monophones(estimate.tying.phones)
         leaf_of, tree_of = tying.table().ravel(), roots.table().ravel()

@@ -25,7 +25,7 @@ class Ratios(NamedTuple):
 
 
 def training_ratios(scorer: Scorer, tying: Tying, cutter: Cutter, work: Workspace) -> Ratios:
-    """On a copy of the corpus that training did not use."""
+    """On copies of the corpus that training did not use."""
     table, starts = tying.table().reshape(-1, STATES_PER_PHONE), tying.tree_starts()
 
     def of_shard(index: int) -> list[tuple[np.ndarray, ...]]:
@@ -35,9 +35,9 @@ def training_ratios(scorer: Scorer, tying: Tying, cutter: Cutter, work: Workspac
             spoken = (contexts != UNLABELLED) & (table[triphones, 0] != SILENCE)
             states = table[triphones[spoken][np.diff(triphones[spoken], prepend=-1) != 0]].astype(np.int32)
             if 0 < states.size <= spoken.sum():
-                found.append(
-                    (states, *phone_ratios(scorer.score(energies)[spoken], states.ravel(), starts, scorer.relative)[:2])
-                )
+                scores = scorer.score(energies)[spoken]
+                phones, ratios, *_ = phone_ratios(scores, states.ravel(), starts, scorer.relative)
+                found.append((states, phones, ratios))
         return found
 
     indices = range(min(_SHARDS, _COPIES * cutter.batches))

@@ -38,13 +38,8 @@ class Cutter:
     def __init__(
         self, speech: Speech, alignments: Alignments, settings: Augmentation, bank: Filterbank, seed: int
     ) -> None:
-        self._speech, self._alignments, self._settings, self._bank, self._seed = (
-            speech,
-            alignments,
-            settings,
-            bank,
-            seed,
-        )
+        self._speech, self._alignments = speech, alignments
+        self._settings, self._bank, self._seed = settings, bank, seed
         self.batches = len(speech.batches)
         self.count = settings.copies * self.batches
         sounds = [

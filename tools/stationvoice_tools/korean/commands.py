@@ -1,16 +1,16 @@
 """`pronounce`."""
 
 from stationvoice.cli import fail
-from stationvoice_tools.korean import names as rules
+from stationvoice_tools.korean.names import pronounce
 from stationvoice_tools.korean.phones import phones_of
 from stationvoice_tools.korean.spelling import PronunciationError
 
 
-def pronounce(names: list[str], phones: bool) -> int:
+def print_pronunciations(names: list[str], phones: bool) -> int:
     status = 0
     for name in names:
         try:
-            forms = rules.pronounce(name)
+            forms = pronounce(name)
         except PronunciationError as error:
             status = fail(str(error))
             continue

@@ -1,6 +1,5 @@
 """Pieces, stacked into batches of like length. A *pool* is the batches that are shuffled together."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -57,11 +56,16 @@ class Lessons(Dataset[Pool]):
     """So many copies of the corpus. Each shard of it comes with one batch of every untranscribed corpus."""
 
     def __init__(
-        self, cutter: Cutter, table: np.ndarray, copies: int, batch_frames: int, extra: Sequence[Recordings] = ()
+        self,
+        cutter: Cutter,
+        table: np.ndarray,
+        copies: int,
+        batch_frames: int,
+        untranscribed: Sequence[Recordings] = (),
     ) -> None:
-        self._cutter, self._table, self.batch_frames, self._extra = cutter, table, batch_frames, extra
+        self._cutter, self._table, self.batch_frames, self._untranscribed = cutter, table, batch_frames, untranscribed
         self._shards = range(copies * cutter.batches)
-        self.key = fingerprint(cutter.key, table.tolist(), copies, batch_frames, [corpus.key for corpus in extra])
+        self.key = fingerprint(cutter.key, table.tolist(), copies, batch_frames, [c.key for c in untranscribed])
 
     def __len__(self) -> int:
         return -(-len(self._shards) // _SHARDS_IN_POOL)
@@ -70,7 +74,8 @@ class Lessons(Dataset[Pool]):
         pieces = []
         for shard in self._shards[number * _SHARDS_IN_POOL :][:_SHARDS_IN_POOL]:
             pieces += self._cutter.pieces(shard)
-            pieces += itertools.chain(*(self._cutter.untranscribed_pieces(corpus, shard) for corpus in self._extra))
+            for corpus in self._untranscribed:
+                pieces += self._cutter.untranscribed_pieces(corpus, shard)
         groups: list[list[tuple[np.ndarray, np.ndarray]]] = [[]]
         for energies, contexts in sorted(pieces, key=lambda piece: len(piece.contexts)):
             states = np.where(contexts == UNLABELLED, UNLABELLED, self._table[contexts])[:WINDOW]

@@ -39,10 +39,8 @@ def train_network(
         if not (settings.teacher and settings.teacher_weight):
             return school.labels
         teacher = load_encoder(settings.teacher, None, tying.states)
-        rates, lessons = (
-            Rates(settings.teacher_learning_rate, _TEACHER_LAYER_DECAY),
-            school.lessons(settings.teacher_copies),
-        )
+        rates = Rates(settings.teacher_learning_rate, _TEACHER_LAYER_DECAY)
+        lessons = school.lessons(settings.teacher_copies)
         school.train("teacher", teacher, rates, lessons, lambda: school.labels, settings.teacher)
         return Imitation(teacher.requires_grad_(False), school.labels, settings.teacher_weight)
 

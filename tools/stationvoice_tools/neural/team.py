@@ -47,6 +47,11 @@ def least(number: int) -> int:
     return int(value)
 
 
+def meet() -> None:
+    """Wait for all members."""
+    least(0)
+
+
 def average(tensors: Sequence[torch.Tensor]) -> None:
     """In place, over all members."""
     if size() > 1:
