@@ -13,8 +13,8 @@ from stationvoice.acoustic.tying import Tying
 from stationvoice.arrays import check_floats, check_integers, require
 from stationvoice.container import Format
 from stationvoice.errors import FormatError
-from stationvoice.language import Language
 from stationvoice.meaning.decision import DecisionSettings
+from stationvoice.meaning.language import Language
 from stationvoice.meaning.ncm import PhoneNorms
 from stationvoice.search.decoder import SearchSettings
 from stationvoice.search.loop import FreeLoop

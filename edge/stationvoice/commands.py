@@ -47,7 +47,7 @@ def recognize(files: list[str], sentence: bool, bundle: str | None, as_json: boo
         try:
             result, trouble = recognizer.recognize_file(file, sentence=sentence), {}
         except AudioError as error:
-            result = Result(Status.REJECTED, Reason.BAD_AUDIO, slots={} if sentence else None)
+            result = Result(Status.REJECTED, Reason.BAD_AUDIO).as_request(sentence)
             trouble, status = {"error": str(error)}, fail(str(error))
         show({"file": file, **result.as_dict(), **trouble}, as_json, f"{file}\t{result}")
     return status

@@ -102,8 +102,7 @@ class Turn:
 
     def reject(self, reason: Reason) -> Result:
         """End the turn."""
-        result = Result(Status.REJECTED, reason)
-        self.result, self.over = result.as_request() if self.sentence else result, True
+        self.result, self.over = Result(Status.REJECTED, reason).as_request(self.sentence), True
         return self.result
 
     def _count_quiet(self, height: float, threshold: float) -> None:

@@ -169,19 +169,14 @@ class Stream:
             else:
                 self._fault = Reason.BAD_AUDIO
 
-    def mark_lost(self) -> None:
-        """Say that some samples never arrived. What is left of the name cannot be trusted."""
-        self._fault = self._fault or Reason.LOST_AUDIO
-
     def finish(self) -> Result:
         return self.hearing().result
 
     def hearing(self) -> Hearing:
         """Finishes the stream, as `finish` does."""
         if self._hearing is None:
-            self._hearing = self._judge()
-            if self._requests:
-                self._hearing = self._hearing._replace(result=self._hearing.result.as_request())
+            hearing = self._judge()
+            self._hearing = hearing._replace(result=hearing.result.as_request(self._requests is not None))
         return self._hearing
 
     def _analyse(self, samples: np.ndarray) -> None:

@@ -25,7 +25,11 @@ class Requests:
         if bundle.language is None:
             raise StationVoiceError("this bundle has no domain for whole requests: `stationvoice vocab` adds one")
         self._bundle, self._language = bundle, bundle.language
-        self._loop = LoopScorer(bundle.model.loop, bundle.model.search.beam, bundle.language.search.state_penalty)
+
+    @functools.cached_property
+    def _loop(self) -> LoopScorer:
+        model = self._bundle.model
+        return LoopScorer(model.loop, model.search.beam, self._language.search.state_penalty)
 
     @functools.cached_property
     def decoder(self) -> SentenceDecoder:

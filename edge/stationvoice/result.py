@@ -45,9 +45,9 @@ class Result:
     text: str = ""  # these two are for a whole request only
     slots: dict[str, str | int] | None = None
 
-    def as_request(self) -> "Result":
-        """As a whole request's result, which has slots unless it is rejected."""
-        return replace(self, candidates=(), slots={}) if self.status is Status.REJECTED else self
+    def as_request(self, sentence: bool = True) -> "Result":
+        """If `sentence`, as a whole request's result: a rejected one has empty slots, and no candidates."""
+        return replace(self, candidates=(), slots={}) if sentence and self.status is Status.REJECTED else self
 
     def as_dict(self) -> dict[str, Any]:
         """The form that `recognize --json` prints."""

@@ -17,6 +17,7 @@ from stationvoice.acoustic import layers, network, plp
 from stationvoice.acoustic.dense import Dense, tiled
 from stationvoice.acoustic.features import Analysis, FrontEnd
 from stationvoice.acoustic.spectrum import EnergyStream, filterbank
+from stationvoice.jit import target
 from stationvoice.meaning.ncm import PhoneNorms, phone_ratios
 from stationvoice_tools.hmm.gaussians import Gaussians
 from stationvoice_tools.packing.quantise import quantise_mixtures
@@ -57,6 +58,23 @@ def test_int8_sums_on_lesser_cores(core, features):
     environment = {**os.environ, "NUMBA_CPU_NAME": core, "NUMBA_CPU_FEATURES": features}
     command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_int8_sums_are_exact"]
     assert "1 passed" in subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+
+
+SCORES_DIGEST = """
+import hashlib, soundfile
+from stationvoice import bundle, samples
+scorer = bundle.BUNDLE.read(bundle.locate("standard")).model.scorer
+sound = soundfile.read(samples.REQUEST, dtype="float32")[0]
+print(hashlib.sha256(scorer.score(scorer.bank.energies(sound))).hexdigest())
+"""
+
+
+@pytest.mark.native
+def test_the_network_gives_the_same_bits_with_narrower_vectors():
+    need("fma" in target()[1], "an x86 core with FMA")
+    narrow = {**os.environ, "NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+avx,+fma"}
+    digests = {subprocess.check_output([sys.executable, "-c", SCORES_DIGEST], env=env) for env in (None, narrow)}
+    assert len(digests) == 1
 
 
 def test_gelu():

@@ -102,11 +102,10 @@ def test_clipping_is_noticed_at_any_level(small, say):
     assert small.recognize(np.clip(5 * say("부산"), -1, 1), RATE).status == "accepted"
 
 
-def test_lost_audio_rejects_and_a_finished_stream_takes_no_more(small, say):
+def test_a_finished_stream_takes_no_more(small, say):
     stream = small.stream(RATE)
     stream.push(say("부산"))
-    stream.mark_lost()
-    assert stream.finish().reason == "lost_audio"
+    assert stream.finish().candidates[0].name == "부산"
     with pytest.raises(StationVoiceError, match="finished"):
         stream.push(np.zeros(1))
 

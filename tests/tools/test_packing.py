@@ -59,11 +59,6 @@ def test_a_name_that_cannot_be_said_stops_the_build(run, small_bundle, tmp_path,
     assert output.read_bytes() == b"the old bundle"
 
 
-def test_the_list_is_not_overwritten(run, small_bundle, tmp_path):
-    stations = write_table(tmp_path / "s.tsv", ["name"], [["서울"]])
-    assert "is the station list" in run("vocab", stations, "--bundle", small_bundle, "-o", stations).err
-
-
 def test_packing_needs_a_finished_model(run, corpus, tmp_path):
     assert "has no model.svm" in run("pack", tmp_path, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "b").err
 

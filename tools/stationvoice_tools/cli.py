@@ -99,7 +99,8 @@ def _add_packing_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--derive-codes", action="store_true", help="ignore the list's codes; derive them from names")
     _add_selection_options(parser)
     parser.add_argument("--all-notes", action="store_true", help="print every note, not the first few of each kind")
-    parser.add_argument("--domain", metavar="FILE", type=Path, help="templates of whole requests (default: as before)")
+    summary = "templates of whole requests (default: the bundle's own, or else ticketing)"
+    parser.add_argument("--domain", metavar="FILE", type=Path, help=summary)
     parser.add_argument("--lm", dest="arpa", metavar="FILE", type=Path, help="an ARPA model in place of the domain's")
     parser.add_argument("--no-domain", action="store_true", help="single names only, for a smaller bundle")
 

@@ -12,14 +12,16 @@ from msgspec.structs import replace
 
 from stationvoice.bundle import BUNDLE, SHIPPED
 from stationvoice.cli import fail
-from stationvoice.commands import load_recognizer, print_json
+from stationvoice.commands import load_recognizer
 from stationvoice.errors import AudioError, StationVoiceError
+from stationvoice_bridge.display import print_json
 from stationvoice_tools.corpus.layouts import read_corpus
 from stationvoice_tools.corpus.manifest import Utterance
 from stationvoice_tools.corpus.sounds import measured_snr
 from stationvoice_tools.evaluation.calibration import calibrate_site, cases_of, scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import AnswerKey, Run, Summary, before_and_after, run_clip, summarise
+from stationvoice_tools.outputs import check_output
 
 
 def evaluate(
@@ -43,7 +45,7 @@ def evaluate(
     if report:
         from stationvoice_tools.reports import evaluation, page  # matplotlib is slow to import
 
-        page.check_output(report)
+        page.check_page(report)
     keys = [AnswerKey(recognizer.bundle.vocabulary.entries) for recognizer in recognizers]
     runs = [
         Run(name, recognizer.bundle.model, []) for name, recognizer in zip(_short(bundles), recognizers, strict=True)
@@ -72,6 +74,7 @@ def evaluate(
 
 def calibrate(manifest: Path, bundle: str | None, output: Path, wrong_rate: float) -> None:
     utterances, recognizer = read_corpus(manifest), load_recognizer(bundle)
+    check_output(output, manifest, *(utterance.path for utterance in utterances))
     unreadable: list[str] = []
     key = AnswerKey(recognizer.bundle.vocabulary.entries)
     heard, is_name = [], []

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from stationvoice.bundle import BUNDLE, Bundle, Model, SelfTest, locate
 from stationvoice.errors import StationVoiceError
-from stationvoice.language import Language
+from stationvoice.meaning.language import Language
 from stationvoice_tools.corpus.lexicon import Lexicon, parse_lexicon, read_lexicon
 from stationvoice_tools.language.build import Knowledge, build_language
+from stationvoice_tools.outputs import check_output
 from stationvoice_tools.packing.quantise import quantise
 from stationvoice_tools.packing.review import changes, sound_alikes
 from stationvoice_tools.packing.sayings import build_vocabulary
@@ -42,6 +43,7 @@ class _Options:
 
 
 def pack(folder: Path, keep_floats: bool, **options: Any) -> None:
+    check_output(options["output"], *folder.glob("*.svm"))
     trained = read_trained(folder)
     model = trained.model if keep_floats else replace(trained.model, scorer=quantise(trained.model.scorer))
     lexicon = None if trained.lexicon is None else parse_lexicon(trained.lexicon, folder)
@@ -49,6 +51,7 @@ def pack(folder: Path, keep_floats: bool, **options: Any) -> None:
 
 
 def vocab(bundle: str | None, lexicon: Path | None, **options: Any) -> None:
+    check_output(options["output"], lexicon)
     old = BUNDLE.read(locate(bundle))
     words: Lexicon | None = None
     if old.model.provenance.language == "lexicon":
@@ -71,9 +74,7 @@ def _without_collecting() -> Iterator[None]:
 @_without_collecting()
 def _write(model: Model, self_test: SelfTest, lexicon: Lexicon | None, old: Bundle | None, options: _Options) -> None:
     output = options.output
-    for source in filter(None, (options.stations, options.domain, options.arpa)):
-        if output.exists() and output.samefile(source):
-            raise StationVoiceError(f"{output} is the station list or another input: give the bundle another name")
+    check_output(output, options.stations, options.domain, options.arpa)
     selection, commands = Selection(options.columns, options.where, options.sheet), options.commands and lexicon is None
     stations, notes = read_stations(options.stations, commands, options.derive_codes, selection)
     vocabulary = build_vocabulary(model.tying, stations, lexicon)

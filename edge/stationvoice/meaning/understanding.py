@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from stationvoice.language import Language
 from stationvoice.meaning.decision import CANDIDATES, DecisionSettings
 from stationvoice.meaning.domain import LISTED
+from stationvoice.meaning.language import Language
 from stationvoice.meaning.recovery import Recoverer, Recovery
 from stationvoice.meaning.slots import Chances, Slots, fill
 from stationvoice.result import Candidate, Reason, Result, Status
@@ -39,9 +39,9 @@ class Understander:
         recovery = self.recoverer.recover(wordings[0].text)
         best, offered = self._offered(fill(recovery.phrases, self._domain), codes)
         if not _is_request(recovery, best):
-            return Result(Status.REJECTED, Reason.NOT_A_REQUEST, text=wordings[0].text, slots={})
+            return Result(Status.REJECTED, Reason.NOT_A_REQUEST, text=wordings[0].text).as_request()
         if not offered:
-            return Result(Status.REJECTED, Reason.NOT_OFFERED, text=recovery.text, slots={})
+            return Result(Status.REJECTED, Reason.NOT_OFFERED, text=recovery.text).as_request()
 
         chances = {
             slot: {value: wordings[0].share * c for value, c in own.items()} for slot, own in best.chances.items()
@@ -55,7 +55,7 @@ class Understander:
                     for value, chance in other.chances[slot].items():
                         chances[slot][value] = chances[slot].get(value, 0) + share * chance
         if max(sum(own.values()) for own in chances.values()) < _SOME_SLOT:
-            return Result(Status.REJECTED, Reason.NOT_A_REQUEST, text=wordings[0].text, slots={})
+            return Result(Status.REJECTED, Reason.NOT_A_REQUEST, text=wordings[0].text).as_request()
         ranked = {slot: self._candidates(slot, own, codes) for slot, own in chances.items()}
         firsts = [candidates[0] for candidates in ranked.values()]
         slots = {c.kind: int(c.code) if self._domain.slots[c.kind] == "integer" else c.name for c in firsts}

@@ -30,9 +30,8 @@ class Case(NamedTuple):
 
 
 def scores_of(recognizer: Recognizer, samples: np.ndarray, rate: int) -> np.ndarray | None:
-    stream = recognizer.stream(rate)
-    stream.push(samples)
-    return recognizer.bundle.model.scorer.score(energies) if len(energies := stream.energies()) else None
+    energies = recognizer.energies(samples, rate)
+    return recognizer.bundle.model.scorer.score(energies) if len(energies) else None
 
 
 def cases_of(recognizer: Recognizer, scores: np.ndarray | None, codes: Set[str]) -> list[Case | None]:

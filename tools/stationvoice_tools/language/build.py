@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from stationvoice.arrays import compact
 from stationvoice.bundle import Model
-from stationvoice.language import Language
 from stationvoice.meaning.domain import LISTED, Domain
+from stationvoice.meaning.language import Language
 from stationvoice.meaning.recovery import Recoverer
 from stationvoice.search.sentences import SentenceSettings
 from stationvoice.search.units import TELLING, Grammar

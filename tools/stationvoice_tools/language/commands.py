@@ -14,6 +14,7 @@ from stationvoice_tools.language import ngrams
 from stationvoice_tools.language.build import tags_beside
 from stationvoice_tools.language.network import estimate_grammar
 from stationvoice_tools.language.segmenter import OTHER_TAG, Piece, segment
+from stationvoice_tools.outputs import check_output
 from stationvoice_tools.tables import read_text
 
 _MIN_TRIGRAMS = 2
@@ -22,8 +23,8 @@ _MIN_TRIGRAMS = 2
 def lm(text: Path | None, bundle: str | None, units: int, output: Path) -> None:
     if text and bundle:
         raise StationVoiceError("give a text or a bundle, not both")
-    if text and any(path.exists() and path.samefile(text) for path in (output, tags_beside(output))):
-        raise StationVoiceError(f"{text} would be overwritten: give the output another name")
+    for path in (output, tags_beside(output)):
+        check_output(path, text, locate(bundle))
     if text:
         grammar = text_grammar(_readable(text), units)
     elif language := BUNDLE.read(locate(bundle)).language:

@@ -9,7 +9,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from stationvoice.acoustic.network import BANDS, STRIDE, TAPS, positions
+from stationvoice.acoustic.layers import TAPS
+from stationvoice.acoustic.network import BANDS, STRIDE, positions
 from stationvoice.errors import StationVoiceError
 
 _MAX_STEPS = 1500

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from stationvoice.acoustic.dense import Dense
-from stationvoice.acoustic.network import TAPS, Block, NeuralScorer
+from stationvoice.acoustic.layers import TAPS
+from stationvoice.acoustic.network import Block, NeuralScorer
 from stationvoice_tools.neural.encoder import Encoder, Layer
 from stationvoice_tools.packing.quantise import float_layer
 

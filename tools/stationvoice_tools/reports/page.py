@@ -15,7 +15,7 @@ from stationvoice_bridge.atomic import write_atomically
 COLOURS = ("#1f62b5", "#c8551b")
 
 
-def check_output(path: Path) -> None:
+def check_page(path: Path) -> None:
     """Before the work, not after it. The suffix keeps a slip from overwriting a bundle or a manifest."""
     if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
         raise StationVoiceError(f"{path} must end in .html, in a folder that exists")

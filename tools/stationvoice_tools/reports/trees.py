@@ -11,7 +11,7 @@ from stationvoice.bundle import BUNDLE, locate
 from stationvoice.errors import StationVoiceError
 from stationvoice_tools.hmm.thresholds import PAPER_MODELS, regress
 from stationvoice_tools.korean.phones import CLASSES, letters_of
-from stationvoice_tools.reports.page import COLOURS, check_output, new_axes, svg, write_page
+from stationvoice_tools.reports.page import COLOURS, check_page, new_axes, svg, write_page
 from stationvoice_tools.tables import read_table
 from stationvoice_tools.trained import read_trained
 
@@ -29,7 +29,7 @@ def draw(bundle: str | None, page: Path | None = None, phone: str | None = None,
     """`bundle` may be the folder of a training run, which also has what the plots need."""
     if page is None:
         raise StationVoiceError("--phone needs --draw")
-    check_output(page)
+    check_page(page)
     source = locate(bundle)
     model = (read_trained(source) if source.is_dir() else BUNDLE.read(source)).model
     tying, korean = model.tying, model.provenance.language == "korean"

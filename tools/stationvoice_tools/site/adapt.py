@@ -25,6 +25,7 @@ from stationvoice_tools.hmm.pieces import Cutter
 from stationvoice_tools.hmm.speech import Speech
 from stationvoice_tools.korean.names import pronounce
 from stationvoice_tools.korean.spelling import PronunciationError, read_out
+from stationvoice_tools.outputs import check_output
 from stationvoice_tools.packing.quantise import quantise
 from stationvoice_tools.packing.sayings import build_vocabulary
 from stationvoice_tools.packing.stations import Station
@@ -65,8 +66,7 @@ class Adaptation(NamedTuple):
 
 def adapt(manifest: Path, bundle: str | None, output: Path, licence: str, jobs: int | None) -> None:
     old, utterances = BUNDLE.read(locate(bundle)), read_corpus(manifest)
-    if not output.parent.is_dir() or output.is_dir() or (output.exists() and output.samefile(manifest)):
-        raise StationVoiceError(f"cannot write a bundle to {output}")
+    check_output(output, manifest, *(utterance.path for utterance in utterances))
     done = adapted(old, Corpus(str(manifest), "a site's recordings", licence), utterances, output.parent, jobs)
     print(f"On the held-out speakers {', '.join(done.held_out)}:")
     print(before_and_after("accuracy, top 1", done.before.accuracy, done.after.accuracy))
