@@ -39,8 +39,9 @@ def target() -> tuple[str, frozenset[str]]:
 
 
 @functools.cache
-def _sources_digest() -> bytes:
-    paths = sorted(path for pattern in _KERNEL_SOURCES for path in Path(__file__).parent.glob(pattern))
+def _sources_digest(own_folder: Path) -> bytes:
+    runtime = (path for pattern in _KERNEL_SOURCES for path in Path(__file__).parent.glob(pattern))
+    paths = sorted({*runtime, *own_folder.glob("*.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
@@ -57,7 +58,7 @@ class _Cache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         # numba watches a kernel's own file alone, and would miss an upgrade of a callee or a constant in another.
-        self._cache_file._source_stamp = self._cache_file._source_stamp, _sources_digest()
+        self._cache_file._source_stamp = _sources_digest(Path(function.__code__.co_filename).parent)
 
     def load_overload(self, *key: Any) -> Any:
         _link_runtime()
