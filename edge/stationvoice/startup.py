@@ -1,6 +1,7 @@
 """Getting a recogniser wholly ready, in a process that must stay small."""
 
 import contextlib
+import ctypes
 import functools
 import subprocess
 import sys
@@ -24,3 +25,9 @@ def ready(stored: Stored[Bundle], tell: Callable[[str], None]) -> Recognizer:
 
     with on_first_cache_miss(compile_elsewhere), on_first_compile(announce):
         return Recognizer(stored.content).warmed_up()
+
+
+def return_freed_memory() -> None:
+    """glibc would keep what loading a bundle needed, and what the bundle before it held."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -96,6 +96,21 @@ def test_bench_times_the_board_and_gives_way_to_a_sale(board):
 
 
 @pytest.mark.native
+def test_updates_and_self_tests_leave_no_memory_behind(run, corpus):
+    run("key")
+    with (
+        NullModem() as cable,
+        service_process("--port", cable.board, "--audio", corpus / "0-0.wav"),
+        Controller(cable.controller) as controller,
+    ):
+        before = controller.request("status")["memory_mb"]
+        for _ in range(3):
+            assert controller.request("selftest")["passed"]
+            Technician(controller, default_key_path()).update(locate(None).read_bytes(), lambda *_: None)
+        assert controller.request("status")["memory_mb"] < before + 8  # one copy of the bundle is 9
+
+
+@pytest.mark.native
 def test_the_service_has_its_kernels_compiled_elsewhere(tmp_path, small_bundle, corpus):
     def memory():
         with (

@@ -199,13 +199,15 @@ def _rivals(
     starts: np.ndarray, ends: np.ndarray, categories: np.ndarray, distances: np.ndarray, best: int, reach: float
 ) -> np.ndarray:
     """Lexical recovery: the matches of the same stretch and category as `best`, nearest first."""
-    same = (starts == starts[best]) & (ends == ends[best]) & (categories == categories[best])
-    found = np.flatnonzero(same & (distances <= distances[best] + reach))
-    for i in range(1, len(found)):
-        while i and distances[found[i]] < distances[found[i - 1]]:
-            found[i], found[i - 1] = found[i - 1], found[i]
-            i -= 1
-    return found
+    found, count = np.empty(len(starts), np.int64), 0
+    for i in range(len(starts)):
+        same = starts[i] == starts[best] and ends[i] == ends[best] and categories[i] == categories[best]
+        if same and distances[i] <= distances[best] + reach:
+            at, count = count, count + 1
+            while at and distances[i] < distances[found[at - 1]]:
+                found[at], at = found[at - 1], at - 1
+            found[at] = i
+    return found[:count]
 
 
 @kernel

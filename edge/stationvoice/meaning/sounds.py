@@ -112,7 +112,9 @@ def _near(
     """Edit distances from every edge, with one row of the table for each level of the tree."""
     found, count = np.empty(_MAX_MATCHES + 100 * len(heard), MATCH), 0
     rows = np.empty((MAX_SOUNDS + 1, MAX_SOUNDS + band + 2), np.float32)
-    for start in np.flatnonzero(edges[:-1]):
+    for start in range(len(heard)):
+        if not edges[start]:
+            continue
         rest, node, allowed = heard[start:], 0, count + (len(found) - count) // (len(heard) - start)
         rows[0] = np.inf
         rows[0, 0] = 0

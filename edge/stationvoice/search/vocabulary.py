@@ -78,7 +78,8 @@ class Vocabulary(Struct, frozen=True, forbid_unknown_fields=True):
         ):
             check_integers("exit_joints", tree.exit_joints, range(joints), None)
             check_integers("exit_labels", tree.exit_labels, range(labels), None)
-        require(len(np.unique(self.names.exit_labels)) == len(self.entries), "an entry has no pronunciation")
+        pronunciations = np.bincount(self.names.exit_labels, minlength=len(self.entries))
+        require(pronunciations.all(), "an entry has no pronunciation")
         lengths = self.names.depths(self.names.exit_nodes)
         require(lengths.all() and not (lengths % STATES_PER_PHONE).any(), "a name is not made of whole phones")
 

@@ -12,6 +12,7 @@ from stationvoice.service.health import start_logging
 from stationvoice.service.server import Server
 from stationvoice.service.settings import SettingsFile
 from stationvoice.service.store import BundleStore
+from stationvoice.startup import return_freed_memory
 from stationvoice_bridge.keys import default_key_path
 
 
@@ -24,6 +25,8 @@ def serve(settings_path: Path | None, key: Path | None, audio: list[Path] | None
     loaded = store.load()
     source = FilePlayer(audio) if audio else Microphone(settings.microphone)
     server = Server(settings, file, key or default_key_path(), store, loaded, source, recent)
+    del loaded  # or it would outlive an update
+    return_freed_memory()
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, lambda *_: server.stop())
     server.run()

@@ -18,6 +18,7 @@ from stationvoice.service.kiosk import Kiosk
 from stationvoice.service.peers import Peer
 from stationvoice.service.settings import TUNABLE, SettingsFile
 from stationvoice.service.store import BundleStore, Loaded
+from stationvoice.startup import return_freed_memory
 from stationvoice_bridge.errors import Refused
 from stationvoice_bridge.messages import Message
 from stationvoice_bridge.port import Port
@@ -127,6 +128,7 @@ class Diagnostics:
 
         def finish(reply: Message | Refused) -> None:
             self._jobs -= 1
+            return_freed_memory()
             if peer and isinstance(reply, Refused):
                 peer.refuse(number, reply)
             elif peer and isinstance(reply, dict):
