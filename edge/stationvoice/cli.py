@@ -117,7 +117,7 @@ def _add_service_commands(commands: Commands) -> None:
     serve = commands.add("serve", "run the kiosk service", "stationvoice.service.commands:serve")
     serve.add_argument("--port", help="the controller's port: a device, or a pyserial URL")
     serve.add_argument("--service-port", metavar="PORT", help="a second port, for diagnostics")
-    serve.add_argument("--baud", metavar="N", type=int)
+    serve.add_argument("--baud", metavar="N", type=int, help="for both ports")
     serve.add_argument("--device", dest="microphone", metavar="NAME", help="any part of the microphone's name")
     serve.add_argument("--audio", metavar="F", type=Path, nargs="+", help="play files as the microphone, one a listen")
     serve.add_argument("--key", metavar="FILE", type=Path, help="the service key (default: where `key` writes it)")
@@ -127,7 +127,7 @@ def _add_service_commands(commands: Commands) -> None:
     install.add_argument("file", metavar="NEW.svb", type=Path, nargs="?")
     install.add_argument("--rollback", dest="roll_back", action="store_true", help="go back to the bundle before")
     for parser in (serve, install):
-        parser.add_argument("--bundle", metavar="B", help="the bundle that the service starts from: a path, or `lite`")
+        parser.add_argument("--bundle", metavar="B", help="what the service starts from: a path, `lite`, or `standard`")
         parser.add_argument("--settings", dest="settings_path", metavar="FILE", type=Path, help="a TOML file")
 
     key = commands.add("key", "create or rotate the service key", "stationvoice_bridge.keys:make_key")

@@ -5,6 +5,14 @@ import os
 import secrets
 from pathlib import Path
 
+from stationvoice_bridge.errors import BridgeError
+
+
+def check_destination(path: Path) -> None:
+    """Before slow work, whose result would be lost."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise BridgeError(f"cannot write {path}: it must be a file, in a folder that exists")
+
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"

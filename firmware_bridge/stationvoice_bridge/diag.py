@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from stationvoice_bridge.atomic import write_atomically
+from stationvoice_bridge.atomic import check_destination, write_atomically
 from stationvoice_bridge.controller import Controller
 from stationvoice_bridge.display import describe_result, show
 from stationvoice_bridge.errors import BridgeError
@@ -102,6 +102,7 @@ class _Actions:
         self._show(self._technician.signed("set", name=name, value=value))
 
     def record(self, output: Path, seconds: float) -> None:
+        check_destination(output)
         print(f"recording for {seconds:g} s", file=sys.stderr)
         write_atomically(output, self._technician.record(seconds, self._progress), mode=0o600)
         self._show({"file": str(output)})

@@ -8,6 +8,9 @@ import msgpack
 PROTOCOL_VERSION = 1
 MAX_SALE_MESSAGE = 2048  # no message to a controller is longer, unless it asks for diagnostics
 MAX_SPEECH_SECONDS = 15.0  # a listen may outlast its time-out by one utterance
+TIMEOUT_MS = range(100, 600_001)  # of a listen
+DURATION_MS = range(100, 30_001)  # of a recording or a timing
+LOG_LINES = range(1, 501)
 UPDATE_BLOCK = 8192
 MAX_BUNDLE_BYTES = 64 << 20
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import logging
 import threading
 import time
@@ -18,6 +19,11 @@ BAUDS = range(4800, 12_000_001)  # any slower, and a repeated frame would outlas
 _REOPEN_SECONDS = 0.5
 _WRITE_SECONDS = 2.0
 _STABLE_NAMES = Path("/dev/serial")
+_CAUSES = {
+    errno.ENOENT: "there is no such device",
+    errno.EACCES: "permission denied; on Linux, the user must be in the device's group, usually dialout",
+    errno.EAGAIN: "another program has it open",
+}
 
 log = logging.getLogger("stationvoice.port")
 
@@ -71,9 +77,10 @@ class Port:
         except ValueError as error:
             raise BridgeError(f"cannot use the port {self.name}: {error}") from None
         except Exception as error:  # pyserial lets termios.error and others through
+            cause = _CAUSES.get(getattr(error, "errno", 0), error)  # pyserial's own words say it all twice
             if must_open:
-                raise BridgeError(f"cannot open the port {self.name}: {error}") from None
-            log.warning("waiting for the port %s: %s", self.name, error)
+                raise BridgeError(f"cannot open the port {self.name}: {cause}") from None
+            log.warning("waiting for the port %s: %s", self.name, cause)
         for thread in self._threads:
             thread.start()
 

@@ -71,6 +71,7 @@ def test_looking(run, board, small_bundle, corpus):
         assert board.diag("listen", "--codes", "YES,NO")["reason"] == "not_offered"
         status = board.diag("status")
         assert (status["listens"], status["reasons"]) == ({"accepted": 1, "rejected": 1}, {"not_offered": 1})
+        assert board.diag("listen", "--codes", "YES, 0001")["candidates"][0]["code"] == "0001"
         assert status["sha256"] == digest(small_bundle) and status["latency_ms"]["p95"] >= 260
         level = board.diag("level")
         assert (level["verdict"], level["floor_db"]) == ("ok", pytest.approx(-80, abs=2))
@@ -147,6 +148,37 @@ def test_a_recording_reaches_the_laptop_and_not_the_boards_disk(board, tmp_path,
         assert set(home.rglob("*")) == before
     samples, rate = soundfile.read(tmp_path / "r.wav")
     assert (len(samples), rate, samples.std()) == (16000, 16000, pytest.approx(1e-4, rel=0.2))
+
+
+def test_a_recording_that_could_not_be_saved_is_not_made(board, tmp_path):
+    with board.start():
+        assert "in a folder that exists" in board.diag("record", tmp_path / "none" / "r.wav")
+        assert "recording" not in "\n".join(board.diag("log")["lines"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "limits"),
+    [
+        ("bench --seconds 31", "from 0.1 to 30"),
+        ("record r.wav --seconds 0.01", "from 0.1 to 30"),
+        ("listen --timeout 5000", "from 0.1 to 600"),
+        ("log --lines 501", "from 1 to 500"),
+    ],
+)
+def test_limits_are_told_in_the_options_own_units(run, capsys, arguments, limits):
+    with pytest.raises(SystemExit):
+        run("diag", *arguments.split())
+    assert limits in capsys.readouterr().err
+
+
+def test_naming_the_default_bundle_keeps_its_updates(run, small_bundle, other_bundle):
+    store, out = BundleStore(None), run("install", small_bundle, "--bundle", "standard").out
+    assert store.load().sha256 == digest(small_bundle) and str(store.folder) in out
+    assert BundleStore("lite").load().sha256 == digest(locate("lite"))
+
+    store.folder.rename(store.folder.with_name("standard"))  # where earlier releases kept them
+    run("install", other_bundle)
+    assert BundleStore("standard").load().sha256 == digest(small_bundle)
 
 
 def test_update_restart_and_rollback(board, small_bundle, other_bundle):

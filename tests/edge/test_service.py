@@ -218,8 +218,10 @@ def test_pyserial_urls(tmp_path, small_bundle):
 def test_no_board_and_no_port():
     with NullModem() as cable, Controller(cable.controller) as controller, pytest.raises(LinkReset, match="baud"):
         controller.hello()
-    with pytest.raises(BridgeError, match="cannot open the port /dev/nonesuch"):
+    with pytest.raises(BridgeError, match="cannot open the port /dev/nonesuch: there is no such device"):
         Controller("/dev/nonesuch")
+    with NullModem() as cable, Controller(cable.controller), pytest.raises(BridgeError, match="another program"):
+        Controller(cable.controller)
 
 
 def test_systemd_hears_ready_then_the_watchdog_and_a_stop_is_clean(tmp_path, small_bundle, corpus):

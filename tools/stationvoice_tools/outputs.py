@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from stationvoice.errors import StationVoiceError
+from stationvoice_bridge.atomic import check_destination
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:
-    if output.is_dir() or not output.parent.is_dir():
-        raise StationVoiceError(f"cannot write {output}: it must be a file, in a folder that exists")
+    check_destination(output)
     if output.exists() and any(source and source.exists() and output.samefile(source) for source in inputs):
         raise StationVoiceError(f"{output} is an input, and would be overwritten: give the output another name")

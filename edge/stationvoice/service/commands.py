@@ -45,4 +45,4 @@ def install(file: Path | None, roll_back: bool, settings_path: Path | None, bund
             loaded = store.install(data)
         except FormatError as error:
             raise FormatError(f"{file}: {error}") from None
-    print(f"bundle {loaded.sha256[:16]} is active, with {len(loaded.recognizer.codes)} names")
+    print(f"bundle {loaded.sha256[:16]} is active, with {len(loaded.recognizer.codes)} names, in {store.folder}")

@@ -6,10 +6,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from stationvoice_bridge.errors import Refused
-from stationvoice_bridge.messages import MAX_BUNDLE_BYTES, Message
+from stationvoice_bridge.messages import DURATION_MS, LOG_LINES, MAX_BUNDLE_BYTES, TIMEOUT_MS, Message
 
 Index = Annotated[int, Meta(ge=0, lt=2**32)]
-Milliseconds = Annotated[int, Meta(ge=100, le=30_000)]
+Milliseconds = Annotated[int, Meta(ge=DURATION_MS[0], le=DURATION_MS[-1])]
 
 
 def _snake_case(name: str) -> str:
@@ -29,7 +29,7 @@ class Ping(Request, frozen=True): ...
 
 
 class Listen(Request, frozen=True):
-    timeout_ms: Annotated[int, Meta(ge=100, le=600_000)] = 8000
+    timeout_ms: Annotated[int, Meta(ge=TIMEOUT_MS[0], le=TIMEOUT_MS[-1])] = 8000
     guard_ms: Annotated[int, Meta(ge=0, le=5000)] = 150
     codes: Annotated[frozenset[str], Meta(min_length=1)] | None = None
     same_codes: bool = False
@@ -53,7 +53,7 @@ class Bench(Request, frozen=True):
 
 
 class Log(Request, frozen=True):
-    lines: Annotated[int, Meta(ge=1, le=500)] = 50
+    lines: Annotated[int, Meta(ge=LOG_LINES[0], le=LOG_LINES[-1])] = 50
 
 
 class Vocabulary(Request, frozen=True):

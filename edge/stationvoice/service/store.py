@@ -47,10 +47,7 @@ class BundleStore:
 
     def __init__(self, configured: str | None) -> None:
         self._base = locate(configured)
-        # A shipped bundle goes by its name, so that upgrading the package does not undo a site's vocabulary.
-        shipped = configured is None or configured in SHIPPED
-        name = (configured or "default") if shipped else hashlib.sha256(BUNDLE.read_bytes(self._base)).hexdigest()[:16]
-        self.folder = platformdirs.user_data_path("stationvoice") / "bundles" / name
+        self.folder = _folder(configured)
         self._state_path = self.folder / "state.json"
 
     def revision(self) -> bytes | None:
@@ -151,6 +148,19 @@ class BundleStore:
         with (self.folder / "lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+
+def _folder(configured: str | None) -> Path:
+    """A shipped bundle goes by its name, so that upgrading the package does not undo a site's vocabulary."""
+    root = platformdirs.user_data_path("stationvoice") / "bundles"
+    if configured is None:
+        return root / "default"
+    if configured not in SHIPPED:
+        return root / hashlib.sha256(BUNDLE.read_bytes(Path(configured))).hexdigest()[:16]
+    # Naming the default is the same as naming none, unless an earlier release kept updates under that name.
+    if configured == SHIPPED[0] and not (root / configured / "state.json").exists():
+        return _folder(None)
+    return root / configured
 
 
 def _load(path: Path) -> Loaded:
