@@ -63,6 +63,11 @@ def test_packing_needs_a_finished_model(run, corpus, tmp_path):
     assert "has no model.svm" in run("pack", tmp_path, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "b").err
 
 
+def test_packing_takes_the_folder_and_not_its_model(run, corpus, small_model, tmp_path):
+    err = run("pack", small_model / "model.svm", "--vocab", corpus / "stations.tsv", "-o", tmp_path / "b").err
+    assert "give the folder" in err
+
+
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_bundles_hold_the_committed_list(run, tmp_path, name):
     assert run("vocab", ROOT / "models/korail.tsv", "--bundle", name, "-o", tmp_path / "b.svb").status == 0

@@ -125,6 +125,11 @@ def test_real_english_with_a_lexicon(run, shared, tmp_path):
     assert "2 stations" in run(*arguments, "--lexicon", tmp_path / "en.dic").out
 
 
+def test_a_corpus_in_place_of_a_recipe(run, corpus, tmp_path):
+    for given in (corpus, corpus / "train.tsv"):
+        assert f'manifest = "{given}"' in run("train", given, "-o", tmp_path).err
+
+
 def test_dask_workers_give_the_same_model_even_if_one_dies(run, corpus, small_model, tmp_path):
     need(find_spec("distributed"), "the [cluster] extra")
     import distributed

@@ -30,7 +30,8 @@ def add_commands(commands: Commands) -> None:
 
     check = add("check", "list what is wrong with a corpus, before training", "check:check")
     check.add_argument("corpus", metavar="CORPUS", type=Path, help="a manifest, a corpus's folder, or a recipe")
-    check.add_argument("--test", dest="tests", metavar="CORPUS", type=Path, action="append", default=[])
+    summary = "a test corpus, which must share no speaker or recording; may be repeated"
+    check.add_argument("--test", dest="tests", metavar="CORPUS", type=Path, action="append", default=[], help=summary)
     check.add_argument("--data", metavar="DIR", type=Path, help="where a recipe's paths start")
     check.add_argument("-o", "--output", metavar="OUT.tsv", type=Path, help="list every problem here")
 
@@ -69,7 +70,9 @@ def add_commands(commands: Commands) -> None:
     record.add_argument("stations", metavar="STATIONS", type=Path)
     record.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="one folder for all speakers")
     record.add_argument("--speaker", metavar="NAME", required=True)
-    record.add_argument("--count", metavar="N", type=_positive, default=120, help="takes in all (default: 120)")
+    record.add_argument(
+        "--count", metavar="N", type=_positive, default=120, help="takes by this speaker (default: 120)"
+    )
     record.add_argument("--device", metavar="NAME", help="any part of the microphone's name")
     record.add_argument("--audio", metavar="F", type=Path, nargs="+", help="play files as the microphone, one a take")
     add_bundle_option(record)

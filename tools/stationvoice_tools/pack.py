@@ -81,6 +81,8 @@ def _write(model: Model, self_test: SelfTest, lexicon: Lexicon | None, old: Bund
     language = _language(model, stations, old.language if old else None, options)
     BUNDLE.write(output, Bundle(model, vocabulary, self_test, language))
     notes += [*sound_alikes(vocabulary, model), *(changes(old.vocabulary.entries, vocabulary.entries) if old else ())]
+    if options.arpa and language and "<station>" not in language.network.grammar.words.split("\n"):
+        notes.append(Note("language models that cannot hear the list", f"{options.arpa} has no word <station>"))
     _print_notes(notes, None if options.all_notes else _NOTES_SHOWN)
     count = sum(entry.kind == "station" for entry in vocabulary.entries)
     print(f"{output}: {count} stations, {len(stations) - count} commands, {output.stat().st_size:,} bytes")

@@ -10,6 +10,7 @@ from stationvoice.acoustic.network import whisper_bank
 from stationvoice.acoustic.scorer import MixtureScorer, Scorer
 from stationvoice.acoustic.tying import STATES_PER_PHONE
 from stationvoice.bundle import Model, Provenance
+from stationvoice.errors import StationVoiceError
 from stationvoice_tools.corpus.layouts import read_corpus
 from stationvoice_tools.corpus.lexicon import parse_lexicon
 from stationvoice_tools.corpus.recordings import Recordings
@@ -35,6 +36,10 @@ class Outcome(NamedTuple):
 
 
 def train_from_file(path: Path, output: Path, data: Path | None, jobs: int | None, scheduler: str | None) -> None:
+    if path.is_dir() or path.suffix in (".tsv", ".csv", ".xlsx"):
+        raise StationVoiceError(
+            f'{path} is not a recipe. Write a TOML file with [[corpus]], and under it manifest = "{path}"'
+        )
     if scheduler:  # its workers start in other folders
         path, data = path.absolute(), data and data.absolute()
     recipe = read_recipe(path, data)

@@ -20,6 +20,8 @@ TRAINED = Format("trained model", version=2, content=Trained, max_bytes=1 << 29)
 
 
 def read_trained(folder: Path) -> Trained:
+    if folder.is_file():
+        raise FormatError(f"{folder} is a file: give the folder that `stationvoice train` wrote")
     if not (folder / FILE_NAME).exists():
         raise FormatError(f"{folder} has no {FILE_NAME}: run `stationvoice train` to its end first")
     return TRAINED.read(folder / FILE_NAME)
