@@ -92,7 +92,8 @@ class Format(NamedTuple, Generic[Content]):
         if not data:
             raise FormatError(f"the file is empty, not a {self.magic}")
         if not opening.startswith(data[: len(opening)]):
-            raise FormatError(f"not a {self.magic}")
+            trained = b"stationvoice trained model" in data[:32]
+            raise FormatError(f"not a {self.magic}" + ", but a trained model: `pack` its folder first" * trained)
         damaged = FormatError(f"the {self.noun} is damaged or altered: its checksum does not match")
         try:
             _, version, checksum, body = msgspec.msgpack.decode(data, type=_Envelope)

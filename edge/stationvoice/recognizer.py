@@ -104,6 +104,8 @@ class Recognizer:
 
     def stream(self, rate: int, codes: Iterable[str] | None = None, *, sentence: bool = False) -> "Stream":
         """One name, or one whole `sentence`, that arrives in blocks. Given `codes`, any other name is rejected."""
+        if isinstance(codes, str):
+            raise StationVoiceError("codes must be a list of codes, not one string")
         subset = None if codes is None else frozenset(codes)
         if subset and not subset <= self.codes:
             raise StationVoiceError(f"not in the vocabulary: {', '.join(sorted(map(str, subset - self.codes))[:10])}")

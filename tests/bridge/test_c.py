@@ -69,6 +69,7 @@ def test_fuzzing_under_sanitizers(tmp_path):
     assert int(said.split()[0]) > 1000  # it got past the CRC, into the messages
 
 
+@pytest.mark.native
 def test_ten_thousand_listens_on_a_bad_line_each_end_once(tmp_path):
     library = ctypes.CDLL(str(build(tmp_path / "driver.so", "-shared", "-fPIC", DRIVER)))
     library.boot.restype = ctypes.c_void_p

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from stationvoice import FormatError, Recognizer
 from stationvoice.bundle import BUNDLE, SHIPPED, locate
+from tests.conftest import ROOT
 from tests.voices import RATE
 
 
@@ -48,6 +49,7 @@ def test_reading_and_writing_change_nothing(small_bundle):
         (lambda data: data[:5000] + bytes([data[5000] ^ 1]) + data[5001:], "checksum"),
         (lambda data: pickle.dumps({"a": 1}), "not a stationvoice bundle"),
         (lambda data: msgpack.packb({"version": 1}), "not a stationvoice bundle"),
+        (lambda data: (ROOT / "tests/released/2/model.svm").read_bytes(), "a trained model: `pack`"),
         (lambda data: sealed(b"", version=99), "version 99, newer"),
         (lambda data: sealed(msgpack.packb({})), "missing required field `model`"),
         (lambda data: bytes(BUNDLE.max_bytes + 1), "larger than"),

@@ -102,6 +102,11 @@ def test_clipping_is_noticed_at_any_level(small, say):
     assert small.recognize(np.clip(5 * say("부산"), -1, 1), RATE).status == "accepted"
 
 
+def test_one_string_is_not_taken_for_a_list_of_codes(small):
+    with pytest.raises(StationVoiceError, match="not one string"):
+        small.stream(RATE, "YES")
+
+
 def test_a_finished_stream_takes_no_more(small, say):
     stream = small.stream(RATE)
     stream.push(say("부산"))
