@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +17,7 @@ from stationvoice_bridge.cable import NullModem
 from stationvoice_bridge.keys import make_key
 from stationvoice_bridge.technician import Technician
 from stationvoice_tools.corpus import sounds
+from worker import cpu_seconds
 
 sys.path.append(str(Path(__file__).parents[2]))
 from tests import rig, stress
@@ -52,9 +52,9 @@ class Bench:
             speaker = _Speaker(self._noise)
             with sounddevice.OutputStream(RATE, RATE // 100, channels=1, latency=0.04, callback=speaker.fill):
                 time.sleep(3)
-                before = _cpu_seconds(service.pid)
+                before = cpu_seconds(service.pid)
                 time.sleep(_IDLE_SECONDS)
-                print(f"idle CPU: {(_cpu_seconds(service.pid) - before) / _IDLE_SECONDS:.2%}")
+                print(f"idle CPU: {(cpu_seconds(service.pid) - before) / _IDLE_SECONDS:.2%}")
                 delays: dict[bool, list[float]] = {False: [], True: []}
                 words, streamed, as_files = self._words[:: len(self._words) // (self._count or 120)], 0, 0
                 for text, word in words:
@@ -143,18 +143,13 @@ class _Speaker:
             self.ended = 0.0 if len(self._waiting) else time.monotonic()
 
 
-def _cpu_seconds(pid: int) -> float:
-    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
 def main() -> None:
     parser = tasks.parser(__doc__)
     parser.add_argument("what", choices=("latency", "update", "exchanges", "soak"))
     parser.add_argument("--count", type=int, help="words, listens or hours")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"), folder))
-        getattr(Bench(options.data, Path(folder), options.count), options.what)()
+    with tasks.isolated() as folder:
+        getattr(Bench(options.data, folder, options.count), options.what)()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 """The scoring tasks, and the tables that benchmarks print."""
 
 import argparse
+import contextlib
 import functools
-from collections.abc import Iterable, Sequence
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +38,20 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
     made.add_argument("data", type=Path, help="the folder that holds tasks/, speech/, noise/ and rooms/")
     return made
+
+
+@contextlib.contextmanager
+def isolated() -> Iterator[Path]:
+    """A scratch folder. Processes started from now on keep their settings there, and compute on one thread."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"), folder))
+        os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
+        yield Path(folder)
+
+
+def new_path(scratch: Path, name: str) -> Path:
+    """In a folder of its own under `scratch`."""
+    return Path(tempfile.mkdtemp(dir=scratch)) / name
 
 
 @functools.lru_cache(8)

@@ -1,0 +1,93 @@
+"""`stationvoice serve` on a pseudo-terminal cable at 115200 baud, with files in place of the microphone."""
+
+import contextlib
+import os
+import statistics
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import command_line
+import tasks
+from measuring import Key, Reading
+from stationvoice.audio.sources import _REACTION_SECONDS
+from stationvoice_bridge import Controller
+from stationvoice_bridge.cable import NullModem
+from trials import LONG_SECONDS, Take
+from worker import cpu_seconds, memory_bytes
+
+sys.path.append(str(Path(__file__).parents[2]))
+from tests import rig
+
+_BAUD = 115200
+_GUARD_SECONDS = 0.15
+_SETTLING_SECONDS = 1.0  # for a service to learn its background
+_STAGGER_SECONDS = 0.2  # so that services which hear the same clips do not work at the same moment
+
+
+class Service(NamedTuple):
+    port: str  # the controller's end
+    pid: int
+    start_seconds: float
+
+
+class Served(NamedTuple):
+    readings: list[Reading]  # their seconds are those of the whole listen
+    peak_bytes: int
+
+
+@contextlib.contextmanager
+def serving(bundle: Path | str, files: Sequence[Path], env: Mapping[str, str] | None = None) -> Iterator[Service]:
+    with NullModem(rig.throttled(_BAUD)) as cable:
+        arguments, started = ("--port", cable.board, "--baud", _BAUD, "--bundle", bundle), time.perf_counter()
+        with rig.service_process(*arguments, "--audio", *files, env=env) as process:
+            yield Service(cable.controller, process.pid, time.perf_counter() - started)
+
+
+def start_seconds(bundle: Path | str, file: Path, repeats: int = 1, env: Mapping[str, str] | None = None) -> float:
+    """From the start of the process until it says that it is ready: the median."""
+    seconds = []
+    for _ in range(repeats):
+        with serving(bundle, [file], env) as service:
+            seconds.append(service.start_seconds)
+    return statistics.median(seconds)
+
+
+def cold_start_seconds(bundle: str, file: Path, scratch: Path) -> float:
+    """With nothing compiled yet."""
+    environment = {**os.environ, "XDG_CACHE_HOME": str(tasks.new_path(scratch, "cache"))}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    return start_seconds(bundle, file, env=environment)
+
+
+def status_seconds(bundle: str, file: Path, repeats: int) -> float:
+    with serving(bundle, [file]) as service:
+        return command_line.median_seconds(repeats, "diag", "--port", service.port, "status")
+
+
+def serve_clips(bundles: Mapping[Key, Path], takes: Sequence[Take], scratch: Path) -> dict[Key, Served]:
+    """A service for each bundle. They run in real time and are mostly idle, so all run at once."""
+    files = command_line.write_files(takes, scratch)
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(len(bundles)) as pool:
+        services = [stack.enter_context(serving(bundle, files)) for bundle in bundles.values()]
+        served = pool.map(lambda nth: _drive(services[nth], takes, nth * _STAGGER_SECONDS), range(len(services)))
+        return dict(zip(bundles, served, strict=True))
+
+
+def _drive(service: Service, takes: Sequence[Take], delay: float) -> Served:
+    """A result that comes before the end of the word has no latency."""
+    readings = []
+    with Controller(service.port) as controller:
+        controller.hello()
+        time.sleep(_SETTLING_SECONDS + delay)
+        for take in takes:
+            before, asked = cpu_seconds(service.pid), time.perf_counter()
+            result = controller.listen(timeout=LONG_SECONDS, guard=_GUARD_SECONDS).result
+            seconds, spent = time.perf_counter() - asked, cpu_seconds(service.pid) - before
+            latency = seconds - (_GUARD_SECONDS + _REACTION_SECONDS + take.speech_end)
+            right = command_line.is_right(result, take)
+            readings.append(Reading(right, seconds, spent, latency if result and latency > 0 else None))
+    return Served(readings, memory_bytes(service.pid))
