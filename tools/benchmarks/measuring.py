@@ -37,7 +37,8 @@ class System(NamedTuple):
     name: str
     set_up: Callable[[NameList], Setup]
     only_size: int | None = None  # of list
-    every: int = 1  # a slow one hears every n-th clip of a whole task
+    every: int = 1  # a slow one hears every n-th clip of a whole task ...
+    every_live: int = 1  # ... and of the live ones
     loose: bool = False  # it may say what is no name, and is credited with the nearest
 
 
@@ -61,7 +62,7 @@ class Running:
     """A system with one list of names, once it is ready."""
 
     def __init__(self, system: System, listed: NameList, setup: Setup, process: subprocess.Popen[bytes]) -> None:
-        self._process, self._loose, started = process, system.loose, time.perf_counter()
+        self.system, self._process, started = system, process, time.perf_counter()
         self._ask(setup.make)
         self.start_seconds, self.size, self.peak_bytes = time.perf_counter() - started, setup.size, 0
         self._by_letters = {unicodedata.normalize("NFD", name): name for name in listed.names}
@@ -71,7 +72,7 @@ class Running:
         step = _BLOCK_BYTES if live else len(take.pcm)
         blocks = [take.pcm[start : start + step] for start in range(0, len(take.pcm), step)]
         text, cpu_seconds, latency, self.peak_bytes = self._ask(blocks)
-        if self._loose and text and take.text:
+        if self.system.loose and text and take.text:
             text = self._nearest(text)
         return Reading(text == take.text, take.seconds, cpu_seconds, latency)
 

@@ -88,7 +88,7 @@ class Benchmark:
         _print(f"Whole clips, {USUAL} names", ["System", *columns, "CPU, ms/s"], rows)
 
     def _hear_live(self) -> tuple[dict[Setting, dict[str, list[Reading]]], dict[Setting, list[Running]]]:
-        """Readings of each kind of clip, and the processes that gave them. Every setting hears the same clips."""
+        """Readings of each kind of clip, and the processes that gave them. All hear the same clips, or a share."""
         compared = [*self._ours, *self._kaldis[:1], *self._others]
         speech = trials.running_speech(self._options.data, self._few(_SPEECH_CLIPS) * sum(map(len, self._groups)))
         heard: dict[Setting, dict[str, list[Reading]]] = collections.defaultdict(lambda: collections.defaultdict(list))
@@ -108,7 +108,7 @@ class Benchmark:
                         "speech": [speech.pop() for _ in range(self._few(_SPEECH_CLIPS))],
                     }
                     for kind, takes in kinds.items():
-                        work = {setting: (process, takes) for setting, process in ready.items()}
+                        work = {key: (process, takes[:: process.system.every_live]) for key, process in ready.items()}
                         for setting, readings in in_turns(work, live=True).items():
                             heard[setting][kind] += readings
                     for setting, process in ready.items():
@@ -117,16 +117,17 @@ class Benchmark:
 
     def _live_python(self) -> None:
         heard, processes = self._hear_live()
+        counts = {kind: len(readings) for kind, readings in next(iter(heard.values())).items()}
 
         def cells(setting: Setting, kind: str) -> list[str]:
             readings = heard[setting][kind]
-            return [*_label(setting), _percent(accuracy(readings)), _joined([cpu(readings)]), _latency(readings)]
+            right = _percent(accuracy(readings), counts[kind])
+            return [*_label(setting), right, _joined([cpu(readings)]), _latency(readings)]
 
         def footprint(own: list[Running]) -> list[str]:
             start = statistics.median(process.start_seconds for process in own)
             return [_megabytes(max(p.peak_bytes for p in own)), f"{start:.2f}", _megabytes(max(p.size for p in own))]
 
-        counts = {kind: len(readings) for kind, readings in next(iter(heard.values())).items()}
         header = ["System", "Names", "Right", "CPU, ms/s", "Latency, ms"]
         _print(
             f"Python, live: {counts['short']} short clips",
@@ -237,7 +238,7 @@ def _label(setting: Setting) -> list[str]:
     return [setting[0], f"{setting[1]:,}"]
 
 
-def _percent(rate: Rate, of_all: int = 0) -> str:
+def _percent(rate: Rate, of_all: int) -> str:
     """With the number of clips, if that is fewer than all."""
     return tasks.percent(rate, interval=True) + (f" of {rate.total}" if rate.total < of_all else "")
 

@@ -11,7 +11,7 @@ from peers import kaldi, preparing, sphinx, vosk, whisper
 from stationvoice.bundle import BUNDLE, Model
 from trials import USUAL, NameList
 
-_WHISPER_EVERY = 8
+_WHISPER_EVERY, _WHISPER_EVERY_LIVE = 8, 2
 
 
 def shipped(name: str, bundles: Bundles) -> System:
@@ -66,4 +66,4 @@ def whisper_system(source: str, scratch: Path, search: whisper.Search) -> System
         spellings = preparing.write_whisper_spellings(tasks.new_path(scratch, "names.json"), listed.names, model)
         return Setup(functools.partial(whisper.Whisper, model, spellings, search), [model, spellings])
 
-    return System(Path(source).name.capitalize(), set_up, every=_WHISPER_EVERY)
+    return System(Path(source).name.capitalize(), set_up, every=_WHISPER_EVERY, every_live=_WHISPER_EVERY_LIVE)

@@ -1,4 +1,4 @@
-"""PocketSphinx's and Whisper's settings on the tuning tasks. Each gets its cheapest within a point of its best."""
+"""PocketSphinx's and Whisper's settings on the tuning tasks."""
 
 import itertools
 
@@ -12,8 +12,12 @@ _SPHINX = [
     sphinx.Search(1e-48, True, 4, 1),
     *(sphinx.Search(1e-36, False, topn, ds) for topn, ds in ((2, 1), (4, 2), (2, 2))),
 ]
-_WHISPER = [whisper.Search(*pair) for pair in ((30, 8), (15, 8), (10, 8), (6, 8), (10, 1), (10, 4), (10, 16))]
-_WHISPER_EVERY = 3
+_WHISPER = [
+    *(whisper.Search(seconds, 8, 0.5) for seconds in (6, 10, 30)),
+    *(whisper.Search(10, passes, 0.5) for passes in (4, 16)),
+    *(whisper.Search(10, 8, lead) for lead in (0, 0.25, 1)),
+]
+_WHISPER_EVERY = 4
 
 
 def main() -> None:

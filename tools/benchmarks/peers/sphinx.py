@@ -8,7 +8,7 @@ from worker import Listener
 
 
 class Search(NamedTuple):
-    """The defaults were chosen by `tune_peers.py`."""
+    """The defaults were chosen on the tuning tasks: see `tune_peers.py`."""
 
     beam: float = 1e-36  # for states, phones and words alike
     bestpath: bool = False  # rescore a lattice

@@ -17,10 +17,10 @@ _FREE_TOKENS = 4  # that a pass writes after those it is given, in case they sta
 
 
 class Search(NamedTuple):
-    """The defaults were chosen by `tune_peers.py`."""
+    """The defaults were chosen on the tuning tasks: see `tune_peers.py`."""
 
-    seconds: int = 30  # that a clip is padded to; Whisper was trained on 30
-    passes: int = 8  # of the decoder, after which only the best branch is followed to its end
+    seconds: int = 10  # that a clip is padded to: it was trained on 30, but hears single words no worse with less
+    passes: int = 16  # of the decoder, after which only the best branch is followed to its end
     lead: float = 0.5  # seconds of silence put first, since it often misses a word at the very start
 
 

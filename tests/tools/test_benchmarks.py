@@ -1,0 +1,44 @@
+import re
+import subprocess
+import sys
+
+from tests.conftest import ROOT
+
+SHORT_FORM = ["--every", "12", "--tasks", "talk-words", "--names", "10", "--no-cold"]
+
+
+def tables_of(markdown):
+    """For each heading, a dict for each row."""
+    tables = {}
+    for section in markdown.split("\n### ")[1:]:
+        title, _, *lines = section.strip().splitlines()
+        header, rule, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+        assert rule == ["---"] * len(header)
+        tables[title] = [dict(zip(header, row, strict=True)) for row in rows]
+    return tables
+
+
+def first_number(cell):
+    return float(re.match(r"[\d.]+", cell)[0])
+
+
+def test_the_short_form_of_the_benchmark_prints_every_table(shared):
+    command = [sys.executable, ROOT / "tools/benchmarks/side_by_side.py", shared / "data", *SHORT_FORM]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    assert done.returncode == 0, done.stderr
+    whole, short, long, by_command, serial, targets = tables_of(done.stdout).values()
+
+    right = {row["System"]: first_number(row["talk-words (62)"]) for row in whole}
+    assert list(right) == ["standard", "lite", "standard, with commands", "lite, with commands"]
+    assert right["standard"] >= 90 and right["lite"] >= 70
+
+    for table in (short, long, by_command, serial):
+        assert [[*row.values()][:2] for row in table] == [["standard", "10"], ["lite", "10"]]
+        assert all(all(row.values()) for row in table)
+    assert first_number(short[0]["Right"]) == first_number(long[0]["Right"]) == 100
+    assert by_command[0]["Right"] == "3 of 3 / 3 of 3"
+    assert first_number(serial[0]["Right"]) >= 2
+
+    verdicts = {row["Target"]: row["Verdict"] for row in targets}
+    assert len(verdicts) == 11 and verdicts["CPU of standard over Vosk's, each task"] == "not run"
+    assert verdicts["`stationvoice diag status`"] in ("met", "**missed**")
