@@ -81,6 +81,7 @@ def groups(task: Path, sizes: Sequence[int], count: int, every: int) -> list[Gro
     noises = sounds.read_sounds(task.parents[1] / "noise/train", RATE)
     steady = [noise for noise in noises if sounds.speech_power(noise, RATE) < _STEADY * np.square(noise).mean()]
     spoken = collections.Counter(random.permutation([take.text for take in takes]).tolist())
+    count = min(count, len(spoken) // FEW)
     ranked, made = [name for name, _ in spoken.most_common(count * FEW)], []
     for number in range(count):
         few = NameList(task, tuple(ranked[number::count]))
