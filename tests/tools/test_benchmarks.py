@@ -4,7 +4,7 @@ import sys
 
 from tests.conftest import ROOT
 
-SHORT_FORM = ["--every", "12", "--tasks", "talk-words", "--names", "10", "--no-cold"]
+SHORT_FORM = ["--every", "15", "--tasks", "talk-words", "--names", "640", "--no-cold"]
 
 
 def tables_of(markdown):
@@ -28,16 +28,16 @@ def test_the_short_form_of_the_benchmark_prints_every_table(shared):
     assert done.returncode == 0, done.stderr
     whole, short, long, by_command, serial, targets = tables_of(done.stdout).values()
 
-    right = {row["System"]: first_number(row["talk-words (62)"]) for row in whole}
+    right = {row["System"]: first_number(row["talk-words (49)"]) for row in whole}
     assert list(right) == ["standard", "lite", "standard, with commands", "lite, with commands"]
     assert right["standard"] >= 90 and right["lite"] >= 70
 
     for table in (short, long, by_command, serial):
-        assert [[*row.values()][:2] for row in table] == [["standard", "10"], ["lite", "10"]]
+        assert [[*row.values()][:2] for row in table] == [["standard", "640"], ["lite", "640"]]
         assert all(all(row.values()) for row in table)
     assert first_number(short[0]["Right"]) == first_number(long[0]["Right"]) == 100
-    assert by_command[0]["Right"] == "3 of 3 / 3 of 3"
-    assert first_number(serial[0]["Right"]) >= 2
+    assert by_command[0]["Right"] == "2 of 2 / 2 of 2"
+    assert first_number(serial[0]["Right"]) >= 1
 
     verdicts = {row["Target"]: row["Verdict"] for row in targets}
     assert len(verdicts) == 11 and verdicts["CPU of standard over Vosk's, each task"] == "not run"
