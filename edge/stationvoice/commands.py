@@ -72,6 +72,7 @@ def listen(device: str | None, once: bool, sentence: bool, bundle: str | None, a
                 background = background or Background(block.rate)
                 turn = turn or Turn(recognizer, background, Endpointing(), sentence=sentence)
                 turn.push(block)
+                microphone.feed.slack_seconds = turn.slack_seconds
                 if turn.result:
                     _print_result(turn.result, as_json)
                     if once:

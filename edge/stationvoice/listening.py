@@ -25,6 +25,7 @@ _PRE_ROLL = 18  # kept from before the onset, for soft consonants
 _QUIET_FIRST = 10  # a sound that was going on as the guard time ended is the prompt's, until it pauses this long
 _ONSET_WINDOW, _ONSET_FRAMES = 5, 3  # a click is shorter
 _EARLY = 3  # the recogniser runs this long before a pause is over
+_WAITING_SLACK = 6  # an onset may be noticed this much later: less than the shortest name and pause
 _MAX_FRAMES = round(MAX_SPEECH_SECONDS / FRAME_SECONDS) - 1
 _THRESHOLD_AGE = 10
 _PEAK_SHARE = 0.42  # of the way from the background up to the utterance's peak: less is its echo, or someone else
@@ -80,6 +81,13 @@ class Turn:
         return self._quiet * FRAME_SECONDS
 
     @property
+    def slack_seconds(self) -> float:
+        """So much more audio may gather before it is pushed, and no result will come later for it."""
+        if self._peak is None:
+            return _WAITING_SLACK * FRAME_SECONDS
+        return max(0, self._look_at - self._quiet) * FRAME_SECONDS
+
+    @property
     def samples(self) -> np.ndarray:
         """The utterance so far, from a little before its onset."""
         return np.concatenate(self._frames)
@@ -117,7 +125,7 @@ class Turn:
         if not self._armed:
             self._armed = self._elapsed >= self._guard and self._quiet >= _QUIET_FIRST
         elif sum(recent > thresholds.onset for recent in self._recent) >= _ONSET_FRAMES:
-            self._peak, self._quiet, self.heard_sound = max(self._recent), 0, True
+            self._peak, self._quiet, self._look_at, self.heard_sound = max(self._recent), 0, 0, True
         self.over = self._peak is None and self._elapsed >= self._deadline
 
     def _follow(self, height: float, thresholds: Thresholds) -> None:

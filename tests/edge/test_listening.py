@@ -49,6 +49,31 @@ def test_a_name_ends_soon_after_it_is_said(small, say, block, rate):
     assert seconds - 0.5 - len(word) / RATE < 0.36
 
 
+@pytest.mark.parametrize("lead", [0.5, 0.54, 0.58, 0.63])
+@pytest.mark.parametrize("words", [["대전"], ["네"], ["광주", "송정"]])
+def test_waking_less_often_delays_no_result(small, say, words, lead):
+    samples = np.concatenate([quiet(lead), *(np.append(tight(say(word)), quiet(0.4)) for word in words), quiet(2)])
+    samples += hiss(len(samples) / RATE)
+
+    def listen(patient):
+        feed, background, wakes = Feed(), Background(RATE), []
+        background.add(hiss(3, seed=1))
+        turn = Turn(small, background, Endpointing())
+
+        def take():
+            wakes.append(turn.push(*feed.drain()))
+            feed.slack_seconds = patient * turn.slack_seconds
+
+        feed.wake = take
+        for at in range(0, len(samples), 640):
+            feed.put(samples[at : at + 640, None], RATE)
+            if turn.over:
+                return name(turn), at, len(wakes)
+
+    eager, patient = listen(False), listen(True)
+    assert patient[:2] == eager[:2] and patient[2] < 0.6 * eager[2]
+
+
 @pytest.mark.parametrize(("first", "second", "whole"), [("광주", "송정", "광주송정"), ("어", "부산", "부산")])
 def test_half_a_second_of_pause_after_a_filler_or_half_a_name(small, say, first, second, whole):
     assert name(turn_of(small, quiet(0.5), tight(say(first)), quiet(0.5), tight(say(second)))[0]) == whole

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import command_line
 import tasks
 from measuring import Key, Reading
-from stationvoice.audio.sources import _REACTION_SECONDS
+from stationvoice.audio.sources import REACTION_SECONDS
 from stationvoice_bridge import Controller
 from stationvoice_bridge.cable import NullModem
 from trials import LONG_SECONDS, Take
@@ -87,7 +87,7 @@ def _drive(service: Service, takes: Sequence[Take], delay: float) -> Served:
             before, asked = cpu_seconds(service.pid), time.perf_counter()
             result = controller.listen(timeout=LONG_SECONDS, guard=_GUARD_SECONDS).result
             seconds, spent = time.perf_counter() - asked, cpu_seconds(service.pid) - before
-            latency = seconds - (_GUARD_SECONDS + _REACTION_SECONDS + take.speech_end)
+            latency = seconds - (_GUARD_SECONDS + REACTION_SECONDS + take.speech_end)
             right = command_line.is_right(result, take)
             readings.append(Reading(right, seconds, spent, latency if result and latency > 0 else None))
     return Served(readings, memory_bytes(service.pid))

@@ -17,7 +17,7 @@ BLOCK_SECONDS = 0.04
 _FEED_SECONDS = 5.0
 _FILE_RATE = 16000
 _MAX_FILE_SECONDS = 60.0
-_REACTION_SECONDS = 0.3  # between the end of the guard time and the start of a file
+REACTION_SECONDS = 0.3  # between the end of the guard time and the start of a file
 _HISS = 1e-4  # of full scale: a real microphone is never silent
 
 
@@ -31,7 +31,8 @@ class Feed:
     """Bounded. What does not fit is dropped, counted, and marked on the next block."""
 
     def __init__(self) -> None:
-        self.wake: Callable[[], None] | None = None  # set while the consumer wants each block at once
+        self.wake: Callable[[], None] | None = None  # set while the consumer is waiting for audio
+        self.slack_seconds = 0.0  # this much may gather first: waking up costs more than the work on one block
         self.overflows = 0
         self.last_arrival = 0.0
         self._waiting: collections.deque[tuple[np.ndarray, int, bool]] = collections.deque()
@@ -46,7 +47,7 @@ class Feed:
         if not full:
             self._waiting.append((channels, rate, self._lost))
             self._lost = False
-        if wake := self.wake:
+        if (wake := self.wake) and len(self._waiting) * len(channels) >= int(self.slack_seconds * rate):
             wake()
 
     def drain(self) -> list[Block]:
@@ -87,7 +88,7 @@ class FilePlayer:
 
     def cue(self, guard: float) -> None:
         size, clip = round(BLOCK_SECONDS * _FILE_RATE), next(self._clips)
-        lead = round((guard + _REACTION_SECONDS) * _FILE_RATE)
+        lead = round((guard + REACTION_SECONDS) * _FILE_RATE)
         self._playing = collections.deque(np.pad(clip, (lead, -(lead + len(clip)) % size)).reshape(-1, size))
 
     def close(self) -> None:

@@ -110,6 +110,7 @@ class Kiosk:
         recognizer = self.loaded.recognizer.with_thresholds(self.settings.accept, self.settings.confirm)
         turn = Turn(recognizer, self.background, self.settings.endpointing, guard, timeout, codes, request.sentence)
         self._listen, self.source.feed.wake = _Listen(peer, request.id, turn), self._wake
+        self.source.feed.slack_seconds = turn.slack_seconds
         self.source.cue(guard)
         peer.send("listening", request.id)
 
@@ -142,6 +143,7 @@ class Kiosk:
     def _advance(self, listen: _Listen, block: Block) -> None:
         turn, announced, started = listen.turn, listen.turn.heard_sound, time.monotonic()
         turn.push(block)
+        self.source.feed.slack_seconds = turn.slack_seconds
         if turn.heard_sound and not announced:
             listen.peer.send("speech", listen.id)
         if turn.result:
