@@ -82,7 +82,7 @@ def listen(device: str | None, once: bool, sentence: bool, bundle: str | None, a
 
 
 def bench(files: list[Path], seconds: float, bundle: str | None, as_json: bool) -> None:
-    recognizer, started = ready(BUNDLE.open(locate(bundle)), _tell), time.thread_time()
+    recognizer, started = ready(BUNDLE.read(locate(bundle)), _tell), time.thread_time()
     show({**measure(recognizer, seconds, files), "start_cpu_s": round(started, 2)}, as_json)
 
 
@@ -100,7 +100,7 @@ def inspect(bundle: str | None, names: bool, as_json: bool) -> None:
     facts = {
         **msgspec.to_builtins(model.provenance),
         "format": stored.version,
-        "bytes": len(stored.data),
+        "bytes": stored.size,
         "sha256": stored.sha256,
         "rate": model.scorer.bank.rate,
         "scorer": model.scorer.describe(),

@@ -25,12 +25,9 @@ _MAX_ITEMS = 1_000_000  # one byte of msgpack can become sixty of Python objects
 
 class Stored(NamedTuple, Generic[Content]):
     content: Content
-    data: bytes
+    size: int  # these three are of the file
+    sha256: str
     version: int
-
-    @property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
 
 
 class Format(NamedTuple, Generic[Content]):
@@ -58,9 +55,6 @@ class Format(NamedTuple, Generic[Content]):
         except (ValueError, msgspec.ValidationError) as error:
             raise FormatError(f"malformed {self.noun}: {error}") from None
 
-    def stored(self, data: bytes) -> "Stored[Content]":
-        return Stored(self.decode(data), data, version=data[1 + len(msgpack.packb(self.magic))])
-
     def write(self, path: Path, content: Content) -> None:
         data = self.encode(content)
         try:
@@ -70,12 +64,16 @@ class Format(NamedTuple, Generic[Content]):
         write_atomically(path, data)
 
     def read(self, path: Path) -> Content:
-        return self.open(path).content
+        return self._decode_file(path, self.read_bytes(path))
 
     def open(self, path: Path) -> "Stored[Content]":
         data = self.read_bytes(path)
+        content, version = self._decode_file(path, data), data[1 + len(msgpack.packb(self.magic))]
+        return Stored(content, len(data), hashlib.sha256(data).hexdigest(), version)
+
+    def _decode_file(self, path: Path, data: bytes) -> Content:
         try:
-            return self.stored(data)
+            return self.decode(data)
         except FormatError as error:
             raise FormatError(f"{path}: {error}") from None
 

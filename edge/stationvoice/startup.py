@@ -7,13 +7,12 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from stationvoice.bundle import Bundle
-from stationvoice.container import Stored
+from stationvoice.bundle import BUNDLE, Bundle
 from stationvoice.jit import COMPILING, on_first_cache_miss, on_first_compile
 from stationvoice.recognizer import Recognizer
 
 
-def ready(stored: Stored[Bundle], tell: Callable[[str], None]) -> Recognizer:
+def ready(bundle: Bundle, tell: Callable[[str], None]) -> Recognizer:
     """Kernels that the cache lacks are compiled by a child process, since a compiler never gives its memory back."""
     announce = functools.cache(lambda: tell(COMPILING))
 
@@ -21,10 +20,10 @@ def ready(stored: Stored[Bundle], tell: Callable[[str], None]) -> Recognizer:
         announce()
         command = [sys.executable, "-P", "-m", "stationvoice", "inspect", "/dev/stdin"]
         with contextlib.suppress(OSError):  # whatever it leaves undone is compiled here
-            subprocess.run(command, input=stored.data, capture_output=True, check=False)
+            subprocess.run(command, input=BUNDLE.encode(bundle), capture_output=True, check=False)
 
     with on_first_cache_miss(compile_elsewhere), on_first_compile(announce):
-        return Recognizer(stored.content).warmed_up()
+        return Recognizer(bundle).warmed_up()
 
 
 def return_freed_memory() -> None:

@@ -69,8 +69,7 @@ class BundleStore:
 
     def install(self, data: bytes, running: Loaded | None = None) -> Loaded:
         """Check, self-test, and only then switch."""
-        stored = BUNDLE.stored(data)
-        recognizer, digest = ready(stored, log.info), stored.sha256
+        recognizer, digest = ready(BUNDLE.decode(data), log.info), hashlib.sha256(data).hexdigest()
         with self._locked():
             state = self._state()[0]
             working = state.active
@@ -165,4 +164,4 @@ def _folder(configured: str | None) -> Path:
 
 def _load(path: Path) -> Loaded:
     stored = BUNDLE.open(path)
-    return Loaded(ready(stored, log.info), path, stored.sha256)
+    return Loaded(ready(stored.content, log.info), path, stored.sha256)
