@@ -156,7 +156,7 @@ def test_near_words_have_their_true_edit_distance(words, text):
     found = {
         words[word]: cost
         for start, end, node, cost in dictionary.matches(heard, costs).tolist()
-        for word in dictionary.words_at[node]
+        for word in dictionary.words[dictionary.first_word[node] : dictionary.first_word[node + 1]]
         if (start, end) == (0, len(heard.sounds))
     }
     for word in words:

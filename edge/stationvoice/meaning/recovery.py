@@ -100,15 +100,7 @@ class Recoverer:
         users = np.argsort(wanted, kind="stable")[(wanted < 0).sum() :].astype(np.int32)
         first_user = offsets(np.bincount(wanted[users], minlength=len(semantic)))
         self._grammar = wanted, skips, opens, alone, first_user, users, semantic.astype(np.float32)
-
-        at_nodes = self._dictionary.words_at
-        counts = np.zeros(max(at_nodes, default=0) + 1, int)
-        counts[list(at_nodes)] = [len(words) for words in at_nodes.values()]
-        self._endings = (
-            offsets(counts),
-            np.array([w for words in at_nodes.values() for w in words], np.int32),
-            categories,
-        )
+        self._endings = self._dictionary.first_word, self._dictionary.words, categories
 
     def recover(self, text: str, repair: bool = True) -> Recovery:
         spelling = spell(text)

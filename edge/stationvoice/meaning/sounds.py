@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stationvoice.arrays import offsets
 from stationvoice.jit import kernel
 
 ONSETS, VOWELS, CODAS = (
@@ -54,20 +55,20 @@ def spell(text: str) -> Spelling:
 
 
 class Dictionary:
-    """A prefix tree of words' sounds, depth first. `words_at` gives the words that end at a node."""
+    """A prefix tree of words' sounds, depth first. Those that end at a node are a run of `words`, from `first_word`."""
 
     def __init__(self, words: Sequence[str]) -> None:
         numbered = sorted((sounds, i) for i, w in enumerate(words) if 0 < len(sounds := sounds_of(w)) <= MAX_SOUNDS)
         symbols, depths, previous = bytearray(), list[int](), b""
-        self.words_at: dict[int, list[int]] = {}
-        for sounds, number in numbered:
+        last_nodes = np.empty(len(numbered), int)
+        for at, (sounds, _) in enumerate(numbered):
             shared = next((i for i, (a, b) in enumerate(zip(sounds, previous, strict=False)) if a != b), len(previous))
             symbols += sounds[shared:]
             depths += range(shared + 1, len(sounds) + 1)
-            self.words_at.setdefault(len(symbols) - 1, []).append(number)
-            previous = sounds
-        ends = np.zeros(len(symbols), bool)
-        ends[list(self.words_at)] = True
+            last_nodes[at], previous = len(symbols) - 1, sounds
+        counts = np.bincount(last_nodes, minlength=len(symbols))
+        self.first_word, self.words = offsets(counts), np.array([number for _, number in numbered], np.int32)
+        ends = counts > 0
         self._tree = np.array(symbols, np.uint8), np.array(depths, np.int32), _next_branches(np.array(depths)), ends
 
     def matches(self, spelling: Spelling, costs: np.ndarray | None) -> np.ndarray:
