@@ -67,7 +67,8 @@ class Emulator:
 
     def _install_wheels(self, version: str) -> None:
         pip, wheels = (sys.executable, "-m", "pip", "--quiet"), self._folder / "wheels"
-        source = shutil.copytree(CHECKOUT, self._folder / "source", ignore=shutil.ignore_patterns(".*", "build"))
+        made = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+        source = shutil.copytree(CHECKOUT, self._folder / "source", ignore=made)
         tagger = f"kiwipiepy_model=={importlib.metadata.version('kiwipiepy_model')}"  # data, published as source only
         _run(*pip, "wheel", "--no-deps", "--wheel-dir", wheels, source, tagger)
         platforms = [f"--platform=manylinux{glibc}_aarch64" for glibc in ("_2_28", "_2_27", "_2_24", "2014")]
