@@ -13,7 +13,6 @@ import soundfile
 
 import tasks
 import timed
-from stationvoice_bridge.messages import Message
 from stationvoice_tools.evaluation.scoring import Rate
 from trials import NameList, Take
 from worker import RATE
@@ -70,10 +69,6 @@ def write_files(takes: Sequence[Take], scratch: Path) -> list[Path]:
     return paths
 
 
-def is_right(result: Message | None, take: Take) -> bool:
-    return bool(result and result["candidates"] and result["candidates"][0]["name"] == take.text)
-
-
 class Recognized(NamedTuple):
     one_file_seconds: float
     accuracy: Rate
@@ -85,6 +80,7 @@ def recognize(bundle: Path, takes: Sequence[Take], scratch: Path, repeats: int, 
     """One file, `repeats` times; then all of them in one command, each named `copies` times."""
     files, command = write_files(takes, scratch), ("recognize", "--json", "--bundle", bundle)
     one_file, many = median_seconds(repeats, *command, files[0]), run(*command, *files * copies)
-    accuracy = Rate.of(is_right(json.loads(line), take) for line, take in zip(many.lines, takes, strict=False))
+    results = zip(map(json.loads, many.lines), takes, strict=False)
+    accuracy = Rate.of(tasks.ranks_first(result, take.text) for result, take in results)
     cpu = 1000 * many.cpu_seconds / (copies * sum(take.seconds for take in takes))
     return Recognized(one_file, accuracy, cpu, many.peak_bytes)

@@ -88,6 +88,6 @@ def _drive(service: Service, takes: Sequence[Take], delay: float) -> Served:
             result = controller.listen(timeout=LONG_SECONDS, guard=_GUARD_SECONDS).result
             seconds, spent = time.perf_counter() - asked, cpu_seconds(service.pid) - before
             latency = seconds - (_GUARD_SECONDS + REACTION_SECONDS + take.speech_end)
-            right = command_line.is_right(result, take)
+            right = tasks.ranks_first(result, take.text)
             readings.append(Reading(right, seconds, spent, latency if result and latency > 0 else None))
     return Served(readings, memory_bytes(service.pid))

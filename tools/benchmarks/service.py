@@ -17,7 +17,7 @@ from stationvoice_bridge.cable import NullModem
 from stationvoice_bridge.keys import make_key
 from stationvoice_bridge.technician import Technician
 from stationvoice_tools.corpus import sounds
-from worker import cpu_seconds
+from worker import cpu_seconds, memory_bytes
 
 sys.path.append(str(Path(__file__).parents[2]))
 from tests import rig, stress
@@ -65,7 +65,7 @@ class Bench:
                     if result:
                         delays[controller.request("status")["waited_for_more"] > waited].append(arrived - speaker.ended)
                     as_file = self._recognizer.recognize(np.concatenate(speaker.played), RATE)
-                    streamed += bool(result and result["candidates"] and result["candidates"][0]["name"] == text)
+                    streamed += tasks.ranks_first(result, text)
                     as_files += is_right(as_file, text) and as_file.status != "rejected"
         print(f"right and not rejected, of {len(words)}: {streamed} through the service, {as_files} as files")
         for waited, seconds in delays.items():
@@ -112,8 +112,8 @@ class Bench:
                     turn[RATE : RATE + len(word)] += word
                     script.play(idle)
                     result = controller.listen(timeout=2.5, on_progress=_once_listening(script.play, turn)).result
-                    right += bool(result and result["candidates"] and result["candidates"][0]["name"] == text)
-                resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+                    right += tasks.ranks_first(result, text)
+                resident = memory_bytes(os.getpid(), "VmRSS")
                 print(f"hour {hour}: {right} right, {resident / 1e6:.1f} MB resident", flush=True)
 
 

@@ -16,11 +16,12 @@ from stationvoice.bundle import Bundle, Model, SelfTest
 from stationvoice.meaning.evidence import Evidence
 from stationvoice.recognizer import Recognizer
 from stationvoice.search.vocabulary import Entry
+from stationvoice_bridge.messages import Message
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.corpus.sounds import add_noise, speech_power
 from stationvoice_tools.evaluation.calibration import scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
-from stationvoice_tools.evaluation.scoring import Rate, run_clips, summarise
+from stationvoice_tools.evaluation.scoring import Clip, Rate, run_clips, summarise
 from stationvoice_tools.packing.quantise import quantise
 from stationvoice_tools.packing.sayings import build_vocabulary
 from stationvoice_tools.packing.stations import Station, read_stations
@@ -30,7 +31,6 @@ TUNING = ("talk-words-tune", "short-words-tune")
 REPORTING = ("talk-words", "short-words", "numerals")
 CLEAN = Conditions()
 
-Clip = tuple[str, np.ndarray, int]  # text, samples, rate
 Examined = list[tuple[Evidence | None, bool, bool]]  # for each clip: the evidence, is it right, is it an impostor
 
 
@@ -80,6 +80,11 @@ def examine(listener: Recognizer, heard: Iterable[Clip]) -> Examined:
             evidence = listener.witness.examine(scores, best[0])
         examined.append((evidence, bool(evidence and entries[best[0].entry].name == text), text not in names))
     return examined
+
+
+def ranks_first(result: Message | None, name: str) -> bool:
+    """For a result as `--json` prints it, or as the controller gets it."""
+    return bool(result and result["candidates"] and result["candidates"][0]["name"] == name)
 
 
 def named(names: Iterable[str]) -> list[Station]:

@@ -113,7 +113,7 @@ def _near(
     """Edit distances from every edge, with one row of the table for each level of the tree."""
     found, count = np.empty(_MAX_MATCHES + 100 * len(heard), MATCH), 0
     rows = np.empty((MAX_SOUNDS + 1, MAX_SOUNDS + band + 2), np.float32)
-    for start in range(len(heard)):
+    for start in range(len(heard)):  # not np.flatnonzero: in a kernel, it has every start import scipy.linalg
         if not edges[start]:
             continue
         rest, node, allowed = heard[start:], 0, count + (len(found) - count) // (len(heard) - start)
