@@ -13,7 +13,7 @@ from stationvoice.acoustic.network import WINDOW, log_mel, positions
 from stationvoice_tools.packing.quantise import quantise
 from tests.conftest import SMALL_RECIPE, command_line, need, write_table
 
-RECIPE = SMALL_RECIPE + '[neural]\nencoder = "{}"\nlearning_rate = 3e-3\n[neural.augment]\ncopies = 24\n'
+RECIPE = SMALL_RECIPE + '[neural]\nencoder = "{}"\nlearning_rate = 3e-3\n[neural.augment]\ncopies = {}\n'
 
 
 @pytest.fixture(scope="module")
@@ -70,47 +70,46 @@ def test_a_long_utterance_gets_a_score_for_every_frame(scorer, frames):
     assert scorer.score(energies(frames)).shape == (frames, 37)
 
 
-def test_training_from_a_folder_resumes_and_packs(run, corpus, folder, tmp_path):
-    (tmp_path / "r.toml").write_text(RECIPE.format(folder))
+def packed_accuracy(run, corpus, trained):
+    assert run("pack", trained, "--vocab", corpus / "stations.tsv", "-o", trained / "n.svb").status == 0
+    report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", trained / "n.svb", "--json").out)
+    return report["accuracy"]["rate"]
+
+
+def test_a_killed_training_resumes_to_the_same_network(run, corpus, folder, tmp_path):
+    (tmp_path / "r.toml").write_text(RECIPE.format(folder, 5))
     arguments = ("train", tmp_path / "r.toml", "--data", corpus, "-o")
     with subprocess.Popen(command_line(*arguments, tmp_path / "a"), stderr=subprocess.DEVNULL) as process:
         while not list(tmp_path.glob("a/checkpoints/network-*.npz")):
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
+    assert not list(tmp_path.glob("a/checkpoints/network-*-done.npz"))
     assert run(*arguments, tmp_path / "a").status == run(*arguments, tmp_path / "b").status == 0
     assert (tmp_path / "a/model.svm").read_bytes() == (tmp_path / "b/model.svm").read_bytes()
-
-    assert run("pack", tmp_path / "a", "--vocab", corpus / "stations.tsv", "-o", tmp_path / "n.svb").status == 0
-    report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", tmp_path / "n.svb", "--json").out)
-    assert report["accuracy"]["rate"] >= 0.9
-    assert "8-bit" in run("inspect", tmp_path / "n.svb").out
 
 
 def test_a_teacher_labels_speech_that_has_no_transcript(run, corpus, folder, tmp_path):
     write_table(tmp_path / "more.tsv", ["path"], [[corpus / f"{speaker}-0.wav"] for speaker in range(12)])
     teaching = f'teacher = "{folder}"\nteacher_copies = 20\nteacher_learning_rate = 3e-3\nsequence_weight = 0\n'
     more = f'[[neural.untranscribed]]\nmanifest = "{tmp_path / "more.tsv"}"\nname = "more speech"\n'
-    recipe = RECIPE.format(folder).replace("[neural]\n", f"[neural]\n{teaching}pretrained_share = 0.05\n")
+    recipe = RECIPE.format(folder, 24).replace("[neural]\n", f"[neural]\n{teaching}pretrained_share = 0.05\n")
     (tmp_path / "r.toml").write_text(recipe + more)
     assert run("train", tmp_path / "r.toml", "--data", corpus, "-o", tmp_path).status == 0
-    assert run("pack", tmp_path, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "n.svb").status == 0
-    report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", tmp_path / "n.svb", "--json").out)
-    assert report["accuracy"]["rate"] >= 0.8
+    assert packed_accuracy(run, corpus, tmp_path) >= 0.8
     assert "more speech" in run("inspect", tmp_path / "n.svb").out
 
 
 def test_two_processes_under_torchrun(run, corpus, folder, tmp_path):
-    (tmp_path / "r.toml").write_text(RECIPE.format(folder).replace("copies = 24", "copies = 36"))
+    (tmp_path / "r.toml").write_text(RECIPE.format(folder, 36))
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     with socket.create_server(("127.0.0.1", 0)) as probe:
         launcher.append(f"--master-port={probe.getsockname()[1]}")
     arguments = ["-m", "stationvoice", "train", tmp_path / "r.toml", "--data", corpus, "-o", tmp_path]
     said = subprocess.run([*launcher, *arguments], capture_output=True, encoding="utf-8", check=False, timeout=300)
     assert (said.returncode, said.stderr.count("training the network on")) == (0, 1), said.stderr
-    assert run("pack", tmp_path, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "n.svb").status == 0
-    report = json.loads(run("evaluate", corpus / "test.tsv", "--bundle", tmp_path / "n.svb", "--json").out)
-    assert report["accuracy"]["rate"] >= 0.8
+    assert packed_accuracy(run, corpus, tmp_path) >= 0.9
+    assert "8-bit" in run("inspect", tmp_path / "n.svb").out
 
 
 def test_a_quantised_scorer_goes_back_into_torch(scorer):

@@ -22,9 +22,9 @@ from aarch64.emulator import BOARDS, CHECKOUT, QEMU, Emulator
 from stationvoice import samples
 from stationvoice.bundle import SHIPPED
 
-_EVERY, _SHORT_EVERY = 10, 200  # clips
+_EVERY, _SHORT_EVERY = 10, 100  # clips
 _SENTENCE_EVERY = 10  # of those
-_SHORT_TESTS = ["tests/edge/test_kernels.py"]
+_SHORT_TESTS = ["tests/edge/test_kernels.py::test_int8_sums_are_exact"]  # the one kernel that differs by core
 _TESTS = ["tests/edge", "tests/bridge", "tests/test_released_formats.py"]
 
 Command = list[str | Path]
@@ -36,7 +36,7 @@ def commands(data: Path | None, folder: Path, short: bool) -> Iterator[Command]:
         yield ["--bundle", bundle, samples.STATION, samples.YES]
     if not short:
         yield ["--sentence", samples.REQUEST]
-    for task in (data / "tasks" / name for name in tasks.REPORTING) if data else ():
+    for task in (data / "tasks" / name for name in tasks.REPORTING[: 1 if short else None]) if data else ():
         files = []
         for number, (_, clip, rate) in enumerate(tasks.clips(task)[:: _SHORT_EVERY if short else _EVERY]):
             files.append(folder / f"{task.name}-{number}.wav")
@@ -106,7 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", help="the folder that holds tasks/, for real speech")
     parser.add_argument("--cores", nargs="+", choices=cores, default=cores)
-    parser.add_argument("--short", action="store_true", help="a few clips, and the kernels' tests alone")
+    parser.add_argument("--short", action="store_true", help="a few clips of one task, and one test")
     parser.add_argument("--mca", metavar="PROGRAM", help="llvm-mca, 17 or newer: also estimate each board's load")
     options = parser.parse_args()
     for program in filter(None, (QEMU, "apt-get", options.mca)):

@@ -74,7 +74,7 @@ class Emulator:
         platforms = [f"--platform=manylinux{glibc}_aarch64" for glibc in ("_2_28", "_2_27", "_2_24", "2014")]
         wanted = f"{next(wheels.glob('stationvoice-*'))}[tools]", "hypothesis", "pytest"
         choice = "--only-binary=:all:", f"--python-version={version}", *platforms, f"--find-links={wheels}"
-        _run(*pip, "install", "--target", self._site, *choice, *wanted)
+        _run(*pip, "install", "--compile", "--target", self._site, *choice, *wanted)
 
 
 def _run(*command: str | Path) -> None:
