@@ -59,8 +59,9 @@ class _Graph(NamedTuple):
         nodes = np.arange(len(tree.states))
         parents = np.concatenate([[0], np.repeat(nodes, tree.children)])
         first_exit = offsets(np.bincount(tree.exit_nodes, minlength=len(nodes)))
-        arrays = (tree.states, parents, offsets(tree.children, first=1), first_exit, tree.exit_joints, tree.exit_labels)
-        return cls(*(array.astype(np.uint32) for array in arrays))  # unsigned indices skip numba's test for negatives
+        arrays = (parents, offsets(tree.children, first=1), first_exit, tree.exit_joints, tree.exit_labels)
+        indices = (array.astype(np.uint32) for array in arrays)  # unsigned, they skip numba's test for negatives
+        return cls(tree.states.astype(np.uint16, copy=False), *indices)
 
 
 class Decoder:

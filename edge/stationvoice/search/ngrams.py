@@ -54,7 +54,7 @@ class Ngrams(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @bare_kernel
-def advance(model: NgramTables, history: int, word: int) -> tuple[np.float32, int]:
+def advance(model: NgramTables, history: np.int32, word: np.int32) -> tuple[np.float32, np.int32]:
     """log P(word | history), and the history after it: the shortest that predicts the same."""
     total, found = np.float32(0), 1 + word
     while history:
@@ -75,4 +75,4 @@ def advance(model: NgramTables, history: int, word: int) -> tuple[np.float32, in
     while found and model.first_child[found] == model.first_child[found + 1]:
         total += model.back_offs[found]
         found = model.shorter[found]
-    return total, found
+    return total, np.int32(found)

@@ -123,7 +123,7 @@ class SentenceDecoder:
         meetings = settings.insertion_penalty * (units.meetings & NO_INSERTION == 0)
         meetings += settings.rule_penalty * (units.meetings & AGAINST_RULES != 0)
         self._tables = _Tables(
-            graph.states.astype(np.uint32),
+            graph.states.astype(np.uint16, copy=False),
             offsets(graph.children, first=graph.roots).astype(np.uint32),
             step * graph.outlooks.astype(np.float32),
             offsets(graph.exits).astype(np.uint32),
@@ -198,7 +198,8 @@ def _search(
     room = len(proposed)
     first = links[0]
     first.before, first.unit, first.charged, first.closing, first.story = 0, NO_UNIT, 0, 0, 0
-    first.tags, tokens[0].history = advance(tag_model, 0, START)[1], advance(word_model, 0, START)[1]
+    nothing, start, end = np.int32(0), np.int32(START), np.int32(END)  # or `advance` is compiled for each constant
+    first.tags, tokens[0].history = advance(tag_model, nothing, start)[1], advance(word_model, nothing, start)[1]
     used, filled, count, beam, peak, cutoff = 1, 0, 1, widest, _NOTHING, _NOTHING
     squeeze = np.float32(2 / room)  # once half the room is taken, the beam closes in, so the best always find a place
 
@@ -223,10 +224,8 @@ def _search(
             at = same_bucket[at]
         if at >= 0:
             held = proposed[at]
-            if score > held.score:
-                held.link, held.score = meet(link, held.link, score - held.score), score
-            else:
-                held.link = meet(held.link, link, held.score - score)
+            winner, loser = (link, held.link) if score > held.score else (held.link, link)
+            held.link, held.score = meet(winner, loser, abs(score - held.score)), max(score, held.score)
         elif filled < room:
             made = proposed[filled]
             made.node, made.history, made.link, made.score = node, history, link, score
@@ -241,7 +240,7 @@ def _search(
             if reached - outlooks[child] > cutoff:
                 propose(child, history, link, reached)
 
-    def recognise(unit: int, history: int, link: int, score: np.float32, slack: np.float32) -> tuple:
+    def recognise(unit: int, history: np.int32, link: int, score: np.float32, slack: np.float32) -> tuple:
         """The link is 0 if the unit falls out of the beam."""
         nonlocal used
         before, tags, closing = links[link], links[link].tags, links[link].closing
@@ -308,11 +307,10 @@ def _search(
         for way in range(first_exit[token.node], first_exit[token.node + 1]):
             ends |= exit_roots[way] == 0
         score = token.score - (0 if ends else widest + outlooks[token.node])
-        score += word_weight * advance(word_model, token.history, END)[0]
-        score += tag_weight * advance(tag_model, links[token.link].tags, END)[0]
+        score += word_weight * advance(word_model, token.history, end)[0]
+        score += tag_weight * advance(tag_model, links[token.link].tags, end)[0]
+        winner, loser = (token.link, last) if score > best else (last, token.link)
+        last = meet(winner, loser, abs(score - best)) if i else winner
         if score > best:
-            best, last = score, meet(token.link, last, score - best) if i else token.link
-            acoustic = token.score + links[token.link].charged
-        else:
-            last = meet(last, token.link, best - score)
+            best, acoustic = score, token.score + links[token.link].charged
     return last, float(best), float(acoustic)
