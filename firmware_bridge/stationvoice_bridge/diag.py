@@ -37,7 +37,8 @@ def diag(
     except ValueError as error:
         raise BridgeError(str(error)) from None
     with Controller(port, settings) as controller:
-        controller.hello()
+        if action != "status":  # which tells all that this does, and should show another protocol's number too
+            controller.hello()
         return getattr(_Actions(Technician(controller, key or default_key_path()), as_json), action)(**options) or 0
 
 

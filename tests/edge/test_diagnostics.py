@@ -4,11 +4,13 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -101,12 +103,14 @@ def test_updates_and_self_tests_leave_no_memory_behind(run, corpus):
     run("key")
     with (
         NullModem() as cable,
-        service_process("--port", cable.board, "--audio", corpus / "0-0.wav"),
+        service_process("--port", cable.board, "--audio", corpus / "0-0.wav") as process,
         Controller(cable.controller) as controller,
     ):
         before = controller.request("status")["memory_mb"]
+        assert controller.request("selftest")["passed"]
+        peak_kibibytes = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
+        assert peak_kibibytes * 1024 / 1e6 < before + 14  # loading it takes three copies of the bundle, and this none
         for _ in range(3):
-            assert controller.request("selftest")["passed"]
             Technician(controller, default_key_path()).update(locate(None).read_bytes(), lambda *_: None)
         assert controller.request("status")["memory_mb"] < before + 8  # one copy of the bundle is 9
 

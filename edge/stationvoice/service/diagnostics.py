@@ -189,7 +189,8 @@ class Diagnostics:
         checks = {"microphone": self._kiosk.source.trouble or ("no signal" if self._kiosk.background.dead else "ok")}
         try:
             self._kiosk.loaded.recognizer.self_test()
-            checks["bundle"] = "the active one would not load" if self._store.load().is_fallback else "ok"
+            falls_back = self._store.would_fall_back(self._kiosk.loaded)
+            checks["bundle"] = "the active one would not load" if falls_back else "ok"
         except StationVoiceError as error:
             checks["bundle"] = str(error)
         return {"passed": set(checks.values()) == {"ok"}, **checks}

@@ -67,6 +67,14 @@ class BundleStore:
                 log.error("%s", error)
         return _load(self._base)._replace(is_fallback=bool(state.active) or not sound)
 
+    def would_fall_back(self, running: Loaded) -> bool:
+        """At the next start. A file that is the running bundle is not loaded again, which would take as much memory."""
+        state, sound = self._state()
+        with contextlib.suppress(OSError), self._path(state.active).open("rb") as file:
+            if sound and hashlib.file_digest(file, "sha256").hexdigest() == running.sha256:
+                return False
+        return self.load().is_fallback
+
     def install(self, data: bytes, running: Loaded | None = None) -> Loaded:
         """Check, self-test, and only then switch."""
         recognizer, digest = ready(BUNDLE.decode(data), log.info), hashlib.sha256(data).hexdigest()
