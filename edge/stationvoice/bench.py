@@ -1,8 +1,6 @@
 """What recognition costs on this very machine: `stationvoice bench`, and `diag bench`."""
 
-import contextlib
 import platform
-import re
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,10 +17,10 @@ from stationvoice.errors import AudioError
 from stationvoice.jit import target
 from stationvoice.listening import Endpointing, Turn
 from stationvoice.recognizer import Recognizer
+from stationvoice.vitals import vital_signs
 from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
 
 _MICROPHONE_RATE = 48_000
-_THERMOMETER = Path("/sys/class/thermal/thermal_zone0/temp")
 
 Job = Callable[[], float]  # gives the seconds of audio that it took in
 
@@ -45,17 +43,6 @@ def measure(
         **timings,
         **vital_signs(),
     }
-
-
-def vital_signs() -> dict[str, float | None]:
-    """This process's resident memory, and the board's temperature; `None` where the system does not tell."""
-    signs: dict[str, float | None] = {"memory_mb": None, "temperature_c": None}
-    with contextlib.suppress(OSError, IndexError):
-        kibibytes = re.findall(rb"VmRSS:\s*(\d+)", Path("/proc/self/status").read_bytes())[0]
-        signs["memory_mb"] = round(int(kibibytes) * 1024 / 1e6)
-    with contextlib.suppress(OSError, ValueError):
-        signs["temperature_c"] = int(_THERMOMETER.read_text()) / 1000
-    return signs
 
 
 def _recognising(recognizer: Recognizer, file: Path, sentence: bool) -> Job:
