@@ -1,6 +1,5 @@
 """Messages are msgpack maps with an `op` and an `id`. docs/protocol.md lists them."""
 
-import hashlib
 from typing import Any
 
 import msgpack
@@ -11,7 +10,6 @@ MAX_SPEECH_SECONDS = 15.0  # a listen may outlast its time-out by one utterance
 TIMEOUT_MS = range(100, 600_001)  # of a listen
 DURATION_MS = range(100, 30_001)  # of a recording or a timing
 LOG_LINES = range(1, 501)
-UPDATE_BLOCK = 8192
 MAX_BUNDLE_BYTES = 64 << 20
 
 Message = dict[str, Any]
@@ -29,11 +27,6 @@ def unpack(data: bytes) -> Message | None:
         return None
     is_message = isinstance(message, dict) and isinstance(message.get("op"), str) and type(message.get("id")) is int
     return message if is_message else None
-
-
-def block_digests(data: bytes) -> list[bytes]:
-    """Short, since they only choose what to send: the whole file's SHA-256 is checked afterwards."""
-    return [hashlib.sha256(data[i : i + UPDATE_BLOCK]).digest()[:8] for i in range(0, len(data), UPDATE_BLOCK)]
 
 
 def _round_floats(fields: dict[str, Any]) -> dict[str, Any]:

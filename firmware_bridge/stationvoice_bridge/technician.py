@@ -4,15 +4,15 @@ import hashlib
 import io
 import itertools
 import wave
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from stationvoice_bridge import blocks
 from stationvoice_bridge.controller import Controller
-from stationvoice_bridge.errors import BridgeError, LinkReset
+from stationvoice_bridge.errors import BridgeError, LinkReset, Refused
 from stationvoice_bridge.keys import read_key, signature
-from stationvoice_bridge.messages import UPDATE_BLOCK, Message, block_digests, pack
+from stationvoice_bridge.messages import Message, pack
 
 _ATTEMPTS = 5  # in a row that send nothing, before an update gives up
 _RECONNECT_SECONDS = 30.0
@@ -60,15 +60,16 @@ class Technician:
 
     def update(self, bundle: bytes, progress: Progress) -> Message:
         """Send the blocks that the board lacks, and have it switch. It goes on by itself after a link reset."""
-        digest, own, sent, idle = hashlib.sha256(bundle).digest(), block_digests(bundle), 0, 0
+        digest, own, sent, idle = hashlib.sha256(bundle).digest(), blocks.digests(bundle), 0, 0
         while True:
             try:
                 theirs = self.signed("update_begin", sha256=digest, size=len(bundle))["digests"]
                 pairs = itertools.zip_longest(own, theirs)
                 lacking = [block for block, (ours, other) in enumerate(pairs) if ours != other]
+                known = self._pieces_in(lacking)
                 for done, block in enumerate(lacking, start=1):
-                    data = zlib.compress(bundle[block * UPDATE_BLOCK : (block + 1) * UPDATE_BLOCK], 9)
-                    self.signed("update_block", block=block, data=data)
+                    data, pieces = blocks.compressed(bundle, block, known)
+                    self.signed("update_block", block=block, data=data, pieces=pieces)
                     sent, idle = sent + len(data), 0
                     progress(done, len(lacking))
                 return {**self.signed("update_commit"), "bytes_sent": sent}
@@ -76,3 +77,16 @@ class Technician:
                 idle += 1
                 if idle == _ATTEMPTS or not self.controller.wait_until_up(_RECONNECT_SECONDS):
                     raise LinkReset("the link keeps failing; the same command will resume the update") from None
+
+    def _pieces_in(self, numbers: list[int]) -> dict[bytes, int]:
+        """The running bundle's pieces in those blocks, by digest; none if the board's software is too old to tell."""
+        known: dict[bytes, int] = {}
+        try:
+            for start in range(0, len(numbers), blocks.MAX_BLOCKS_ASKED):
+                asked = numbers[start : start + blocks.MAX_BLOCKS_ASKED]
+                for block, digests in zip(asked, self.signed("update_pieces", blocks=asked)["digests"], strict=True):
+                    known.update(zip(digests, itertools.count(block * blocks.PIECES_IN_BLOCK)))
+        except Refused as refusal:
+            if refusal.error != "unknown_request":
+                raise
+        return known

@@ -17,6 +17,7 @@ import pytest
 import soundfile
 
 from stationvoice.bundle import locate
+from stationvoice.service import requests
 from stationvoice.service.store import BundleStore
 from stationvoice_bridge import Controller, LinkReset, Refused
 from stationvoice_bridge.cable import NullModem
@@ -107,6 +108,7 @@ def test_updates_and_self_tests_leave_no_memory_behind(run, corpus):
         Controller(cable.controller) as controller,
     ):
         before = controller.request("status")["memory_mb"]
+        Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # forget the peak of a start that had to compile
         assert controller.request("selftest")["passed"]
         peak_kibibytes = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
         assert peak_kibibytes * 1024 / 1e6 < before + 14  # loading it takes three copies of the bundle, and this none
@@ -238,7 +240,10 @@ def test_an_update_resumes_after_the_service_is_killed(board):
     assert (totals[-1], reply["sha256"]) == (totals[0] - 30, digest(locate("lite")))
 
 
-def test_a_new_vocabulary_sends_little(run, tmp_path):
+@pytest.mark.parametrize(("knows_pieces", "most_bytes"), [(True, 70_000), (False, 250_000)])
+def test_a_new_vocabulary_sends_little(run, tmp_path, monkeypatch, knows_pieces, most_bytes):
+    if not knows_pieces:  # a board of an earlier release
+        monkeypatch.delitem(requests._BY_OP, "update_pieces")
     names = (ROOT / "models/korail.tsv").read_text("utf-8") + "9999\t새터\n"
     (tmp_path / "s.tsv").write_text(names, "utf-8")
     run("vocab", tmp_path / "s.tsv", "-o", tmp_path / "b.svb")
@@ -247,7 +252,7 @@ def test_a_new_vocabulary_sends_little(run, tmp_path):
         out = run(
             "diag", "--port", cable.controller, "--key", tmp_path / "key", "--json", "update", tmp_path / "b.svb"
         ).out
-    assert json.loads(out)["bytes_sent"] < 250_000  # the names and the units, of 8.9 MB
+    assert json.loads(out)["bytes_sent"] < most_bytes  # the names and the units, of 8.9 MB
 
 
 KILLED_AT_A_STEP = """
@@ -323,4 +328,8 @@ def test_wrong_replayed_and_missing_keys_change_nothing(run, tmp_path, small_bun
         refused("update_begin first", lambda: technician.signed("update_commit"))
         technician.signed("update_begin", sha256=bytes(32), size=100)
         refused("past the end", lambda: technician.signed("update_block", block=0, data=zlib.compress(bytes(10**7))))
+        squeezer = zlib.compressobj(zdict=b"other pieces")
+        data = squeezer.compress(b"other pieces") + squeezer.flush()
+        refused("those pieces", lambda: technician.signed("update_block", block=0, data=data, pieces=[0, 10**6]))
+        refused("bad_request", lambda: technician.signed("update_pieces", blocks=list(range(33))))
         refused("not the bundle that was announced", lambda: technician.signed("update_commit"))

@@ -19,6 +19,7 @@ from stationvoice.service.peers import Peer
 from stationvoice.service.settings import TUNABLE, SettingsFile
 from stationvoice.service.store import BundleStore, Loaded
 from stationvoice.startup import return_freed_memory
+from stationvoice_bridge.blocks import BLOCK_BYTES, PIECE_BYTES, digests
 from stationvoice_bridge.errors import Refused
 from stationvoice_bridge.messages import Message
 from stationvoice_bridge.port import Port
@@ -109,8 +110,10 @@ class Diagnostics:
             case requests.UpdateBegin(sha256=sha256, size=size):
                 peer.update = sha256.hex()
                 return {"digests": store.begin_update(peer.update, size, kiosk.loaded)}
-            case requests.UpdateBlock(block=block, data=data) if peer.update:
-                store.write_block(peer.update, block, data)
+            case requests.UpdatePieces(blocks=numbers):
+                return {"digests": [digests(block, PIECE_BYTES) for block in kiosk.loaded.parts(numbers, BLOCK_BYTES)]}
+            case requests.UpdateBlock(block=block, data=data, pieces=pieces) if peer.update:
+                store.write_block(peer.update, block, data, b"".join(kiosk.loaded.parts(pieces, PIECE_BYTES)))
                 return {}
             case requests.UpdateCommit() if peer.update:
                 return self._switch(store.commit_update(peer.update, kiosk.loaded))

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from stationvoice_bridge.blocks import MAX_BLOCKS_ASKED, MAX_PIECES
 from stationvoice_bridge.errors import Refused
 from stationvoice_bridge.messages import DURATION_MS, LOG_LINES, MAX_BUNDLE_BYTES, TIMEOUT_MS, Message
 
@@ -93,9 +94,14 @@ class UpdateBegin(Privileged, frozen=True):
     size: Annotated[int, Meta(ge=1, le=MAX_BUNDLE_BYTES)]
 
 
+class UpdatePieces(Privileged, frozen=True):
+    blocks: Annotated[tuple[Index, ...], Meta(max_length=MAX_BLOCKS_ASKED)]
+
+
 class UpdateBlock(Privileged, frozen=True):
     block: Index
     data: bytes
+    pieces: Annotated[tuple[Index, ...], Meta(max_length=MAX_PIECES)] = ()
 
 
 class UpdateCommit(Privileged, frozen=True): ...

@@ -9,8 +9,9 @@ import contextlib
 import fcntl
 import hashlib
 import logging
+import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -23,7 +24,7 @@ from stationvoice.errors import FormatError, StationVoiceError
 from stationvoice.recognizer import Recognizer
 from stationvoice.startup import ready
 from stationvoice_bridge.atomic import write_atomically
-from stationvoice_bridge.messages import UPDATE_BLOCK, block_digests
+from stationvoice_bridge.blocks import BLOCK_BYTES, digests
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,14 @@ class Loaded(NamedTuple):
     path: Path
     sha256: str
     is_fallback: bool = False  # the bundle that should be active would not load
+
+    def parts(self, numbers: Sequence[int], size: int) -> list[bytes]:
+        """Of its file, cut into parts of that size. What is not there is empty."""
+        try:
+            with self.path.open("rb") as file:
+                return [os.pread(file.fileno(), size, number * size) for number in numbers]
+        except FileNotFoundError:
+            return [b""] * len(numbers)
 
 
 class BundleStore:
@@ -109,17 +118,17 @@ class BundleStore:
                     start = path.read_bytes()
             start = start[:size].ljust(size, b"\0")
             write_atomically(incoming, start)
-        return block_digests(start)
+        return digests(start)
 
-    def write_block(self, digest: str, block: int, compressed: bytes) -> None:
+    def write_block(self, digest: str, block: int, compressed: bytes, dictionary: bytes) -> None:
         try:
-            data = zlib.decompressobj().decompress(compressed, UPDATE_BLOCK)
+            data = zlib.decompressobj(zdict=dictionary).decompress(compressed, BLOCK_BYTES)
         except zlib.error:
-            raise StationVoiceError("the block is not zlib data") from None
+            raise StationVoiceError("the block is not zlib data, or not with those pieces") from None
         with self._incoming(digest).open("r+b") as file:
-            if block * UPDATE_BLOCK + len(data) > file.seek(0, 2):
+            if block * BLOCK_BYTES + len(data) > file.seek(0, 2):
                 raise StationVoiceError("the block lies past the end of the bundle")
-            file.seek(block * UPDATE_BLOCK)
+            file.seek(block * BLOCK_BYTES)
             file.write(data)
 
     def commit_update(self, digest: str, running: Loaded) -> Loaded:
