@@ -113,6 +113,7 @@ def test_updates_and_self_tests_leave_no_memory_behind(run, corpus):
         peak_kibibytes = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
         assert peak_kibibytes * 1024 / 1e6 < before + 14  # loading it takes three copies of the bundle, and this none
         for _ in range(3):
+            assert controller.request("selftest")["passed"]
             Technician(controller, default_key_path()).update(locate(None).read_bytes(), lambda *_: None)
         assert controller.request("status")["memory_mb"] < before + 8  # one copy of the bundle is 9
 

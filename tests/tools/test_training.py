@@ -112,14 +112,12 @@ ENGLISH = {
 def test_real_english_with_a_lexicon(run, shared, tmp_path):
     (tmp_path / "en.dic").write_text("".join(f"{word} {phones}\n" for word, phones in ENGLISH.items()))
     folder = shared / "data/speech/speech-commands"
-    half = [(folder / row["path"], row["speaker"], row["text"]) for row in rows(folder / "train.tsv")[::2]]
-    write_table(tmp_path / "train.tsv", ("path", "speaker", "text"), half)
-    recipe = SMALL_RECIPE.replace("copies = 3", "copies = 2")
+    recipe = SMALL_RECIPE.replace("train.tsv", str(folder / "train.tsv")).replace("copies = 3", "copies = 2")
     (tmp_path / "r.toml").write_text('lexicon = "en.dic"\n' + recipe)
     assert run("train", tmp_path / "r.toml", "-o", tmp_path).status == 0
     assert "'marvin' is not in the lexicon" in (tmp_path / "skipped.tsv").read_text()
     words = write_table(tmp_path / "words.tsv", ["name"], [[word] for word in ENGLISH])
-    assert accuracy(run, tmp_path, words, folder / "test.tsv") >= 0.85
+    assert accuracy(run, tmp_path, words, folder / "test.tsv") >= 0.88
 
     write_table(words, ["name", "pronunciation"], [["go", ""], ["nope", "N OW P"]])
     arguments = ("vocab", words, "--bundle", tmp_path / "b.svb", "-o", tmp_path / "c.svb")
