@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from stationvoice import Recognizer
-from stationvoice.cli import main
+from stationvoice.cli.main import main
 from tests import voices
 
 ROOT = Path(__file__).parent.parent

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from stationvoice import Recognizer
-from stationvoice.bundle import BUNDLE
+from stationvoice.bundle.format import BUNDLE
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.parametrize("folder", sorted((ROOT / "tests/released").iterdir()), ids=lambda path: path.name)

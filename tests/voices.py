@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.signal
 
-from stationvoice_tools.korean.phones import phones_of
-from stationvoice_tools.korean.rules import spoken_forms
+from stationvoice_tools.g2p.phones import phones_of
+from stationvoice_tools.g2p.rules import spoken_forms
 
 RATE = 16000
 _FORMANTS = {

@@ -1,3 +1,3 @@
-from stationvoice.cli import main
+from stationvoice.cli.main import main
 
 raise SystemExit(main())

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from stationvoice_bridge.display import describe_result
+from stationvoice_bridge.cli.display import describe_result
 
 
 class Status(StrEnum):
@@ -45,7 +45,7 @@ class Result:
     text: str = ""  # these two are for a whole request only
     slots: dict[str, str | int] | None = None
 
-    def as_request(self, sentence: bool = True) -> "Result":
+    def as_request(self, sentence: bool = True) -> Result:
         """If `sentence`, as a whole request's result: a rejected one has empty slots, and no candidates."""
         return replace(self, candidates=(), slots={}) if sentence and self.status is Status.REJECTED else self
 

@@ -9,11 +9,11 @@ import subprocess
 
 import pytest
 
-from stationvoice_bridge.cable import NullModem
-from stationvoice_bridge.link import Link
-from stationvoice_bridge.messages import pack, unpack
+from benchmarks.harness.rig import ScriptedSource, damaging, serving
+from stationvoice_bridge.protocol.messages import pack, unpack
+from stationvoice_bridge.transport.link import Link
+from stationvoice_bridge.transport.null_modem import NullModem
 from tests.conftest import ROOT, need
-from tests.rig import Script, damaging, serving
 
 SOURCE, DRIVER = ROOT / "firmware_bridge/c", ROOT / "tests/bridge/driver.c"
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
@@ -52,7 +52,7 @@ def test_it_needs_no_heap_and_no_stdio(tmp_path):
 )
 def test_the_example_against_the_real_service(tmp_path, small_bundle, say, codes, ending):
     example = build(tmp_path / "example", *SANITIZERS, SOURCE / "example.c", SOURCE / "stationvoice.c")
-    script = Script()
+    script = ScriptedSource()
     script.clip = say("부산")
     with NullModem(damaging(0.001)) as cable, serving(tmp_path, small_bundle, script, port=cable.board):
         lines = subprocess.check_output([example, cable.controller, "5", *codes], encoding="utf-8", timeout=100)

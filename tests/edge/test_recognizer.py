@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stationvoice import AudioError, Recognizer, StationVoiceError
-from stationvoice.bundle import SHIPPED
+from stationvoice.bundle.format import SHIPPED
 from tests.conftest import ROOT, SAMPLE, run_process
 from tests.voices import RATE
 
@@ -190,7 +190,7 @@ def test_an_upgrade_of_a_callee_in_another_file_is_compiled(tmp_path):
         return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment))
 
     assert gelu_of_one() == pytest.approx(0.8413, abs=1e-4)
-    callee = package / "acoustic/lanes.py"
+    callee = package / "kernels/simd.py"
     callee.write_text(callee.read_text("utf-8").replace(".type, *arguments)", ".type, *arguments[::-1])"), "utf-8")
     assert gelu_of_one() != pytest.approx(0.8413, abs=1e-4)
 
@@ -201,7 +201,7 @@ def test_a_damaged_cache_costs_time_only(tmp_path):
     first = run_process("recognize", SAMPLE, "--bundle", "lite", env=environment)
     assert "compiling" in first.stderr
     assert run_process("recognize", SAMPLE, "--bundle", "lite", env=environment).stderr == ""
-    for path in [*tmp_path.rglob("features*.nbi"), *tmp_path.rglob("spectrum*.nbc")]:
+    for path in [*tmp_path.rglob("mfcc*.nbi"), *tmp_path.rglob("filterbank*.nbc")]:
         path.write_bytes(path.read_bytes()[:100])
     after = run_process("recognize", SAMPLE, "--bundle", "lite", env=environment)
     assert (after.stdout, after.stderr) == (first.stdout, first.stderr)

@@ -8,17 +8,19 @@ import numpy as np
 import pocketsphinx
 
 import tasks
-from stationvoice.acoustic.activity import active_span
-from stationvoice.search.sentences import SentenceDecoder, SentenceSettings
-from stationvoice_tools.corpus.augment import Augmentation
-from stationvoice_tools.corpus.lexicon import read_lexicon
-from stationvoice_tools.corpus.manifest import read_manifest
-from stationvoice_tools.corpus.sounds import read_mono
-from stationvoice_tools.evaluation.edits import edit_distance
-from stationvoice_tools.language import ngrams
-from stationvoice_tools.language.network import build_network, grammar_of
-from stationvoice_tools.recipe import Corpus, ModelSettings, Recipe
-from stationvoice_tools.train import train
+from stationvoice.decoder.continuous import ContinuousDecoder, SentenceSettings
+from stationvoice.features.activity import active_span
+from stationvoice_tools.augment.environment import Augmentation
+from stationvoice_tools.corpus.audio import read_mono
+from stationvoice_tools.corpus.manifest import Corpus, read_manifest
+from stationvoice_tools.g2p.dictionary import read_lexicon
+from stationvoice_tools.gmm.settings import ModelSettings
+from stationvoice_tools.graph.network import build_network
+from stationvoice_tools.lm import ngrams
+from stationvoice_tools.lm.edit_distance import edit_distance
+from stationvoice_tools.lm.grammar import grammar_of
+from stationvoice_tools.training.pipeline import train
+from stationvoice_tools.training.recipe import Recipe
 
 _SEARCH = SentenceSettings(beam=200.0, word_weight=12.0, insertion_penalty=10.0, rule_penalty=0.0, noise_penalty=8.0)
 
@@ -42,7 +44,7 @@ def main() -> None:
     arpa.write_text(ngrams.arpa(ngrams.estimate(u.text.lower().split() for u in read_manifest(corpus / "train.tsv"))))
 
     grammar = grammar_of(ngrams.read_arpa(arpa), None)
-    decoder = SentenceDecoder(
+    decoder = ContinuousDecoder(
         build_network(model.tying, grammar, {}, lexicon=read_lexicon(corpus / "an4.dic")), _SEARCH
     )
 

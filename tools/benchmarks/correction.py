@@ -14,19 +14,19 @@ import tickets
 import transcription
 from noisy_channel import NoisyChannel
 from stationvoice import Recognizer
-from stationvoice.search.sentences import SentenceDecoder
+from stationvoice.decoder.continuous import ContinuousDecoder
 from stationvoice_tools.evaluation.calibration import scores_of
-from stationvoice_tools.evaluation.edits import edit_distance
-from stationvoice_tools.language.domain_file import read_domain
-from stationvoice_tools.language.examples import made_up, written
-from stationvoice_tools.tables import read_table
+from stationvoice_tools.io.tables import read_table
+from stationvoice_tools.lm.domain_file import read_domain
+from stationvoice_tools.lm.edit_distance import edit_distance
+from stationvoice_tools.lm.examples import made_up, written
 
 _DOMAIN = Path(__file__).parents[2] / "models/ticketing.toml"
 
 
 def hear(recognizer: Recognizer, data: Path, part: str, rounds: int) -> list[tuple[tickets.Ticket, str]]:
     model = recognizer.bundle.model
-    decoder = SentenceDecoder(
+    decoder = ContinuousDecoder(
         transcription.network(model, transcription.general_grammar(data), True), transcription.GENERAL
     )
     scored = (
@@ -88,7 +88,7 @@ def main() -> None:
     ways: dict[str, Callable[[str], str]] = {
         "none": str,
         "noisy channel": baseline(recognizer).correct,
-        "semantic": lambda text: recognizer.requests.understander.recoverer.recover(text).text,
+        "semantic": lambda text: recognizer.requests.understander.corrector.recover(text).text,
     }
     header = ["Correction", "Syllable errors", "Station errors", "Right stations damaged", "Right texts changed"]
     tasks.print_table(header, (row(*way) for way in ways.items()))

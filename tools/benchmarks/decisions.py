@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 import tasks
-from stationvoice.bundle import BUNDLE, Model, locate
-from stationvoice.meaning.ncm import soft_minimum
+from stationvoice.bundle.format import BUNDLE, Model, locate
+from stationvoice.confidence.ncm import soft_minimum
 from stationvoice.recognizer import Recognizer
+from stationvoice_tools.corpus.audio import read_sounds
 from stationvoice_tools.corpus.manifest import read_manifest
-from stationvoice_tools.corpus.sounds import read_sounds
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.measures import impostors_at_miss
 from stationvoice_tools.evaluation.scoring import Rate, run_clips, summarise
-from stationvoice_tools.packing.stations import Station
+from stationvoice_tools.stations.station_list import Station
 from tasks import Clip
 
 _TAKEN_OUT = ("둘", "다섯", "여덟")  # of the numerals, to serve as impostors

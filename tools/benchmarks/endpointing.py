@@ -6,35 +6,35 @@ from pathlib import Path
 import numpy as np
 
 import tasks
-from stationvoice.audio.background import Background
+from stationvoice.audio.noise_tracker import NoiseTracker
 from stationvoice.audio.sources import BLOCK_SECONDS, Block
-from stationvoice.bundle import BUNDLE, locate
-from stationvoice.listening import Endpointing, Turn
+from stationvoice.bundle.format import BUNDLE, locate
+from stationvoice.endpoint.endpointer import Endpointer, EndpointSettings
 from stationvoice.recognizer import Recognizer
 from stationvoice.result import Result
-from stationvoice_tools.corpus import sounds
+from stationvoice_tools.corpus import audio
 
 RATE = 16000
 _HISTORY, _WAIT, _AFTER = 4 * RATE, RATE, 3 * RATE
 _FILE_MARGIN = RATE * 3 // 10
 
 
-def listen(recognizer: Recognizer, scene: np.ndarray, guard: float = 0.15) -> tuple[Turn, int]:
+def listen(recognizer: Recognizer, scene: np.ndarray, guard: float = 0.15) -> tuple[Endpointer, int]:
     """The request comes `_HISTORY` samples into the scene. Gives the turn, and the sample at which it ended."""
-    background, size = Background(RATE), round(BLOCK_SECONDS * RATE)
-    background.add(scene[:_HISTORY])
-    turn = Turn(recognizer, background, Endpointing(), guard, timeout=2.0)
+    noise_tracker, size = NoiseTracker(RATE), round(BLOCK_SECONDS * RATE)
+    noise_tracker.add(scene[:_HISTORY])
+    endpointer = Endpointer(recognizer, noise_tracker, EndpointSettings(), guard, timeout=2.0)
     for at in range(_HISTORY, len(scene), size):
-        turn.push(Block(scene[at : at + size], RATE, False))
-        if turn.over:
+        endpointer.push(Block(scene[at : at + size], RATE, False))
+        if endpointer.over:
             break
-    return turn, at + size
+    return endpointer, at + size
 
 
 def scene(word: np.ndarray, start: int, noise: np.ndarray, snr: float, random: np.random.Generator) -> np.ndarray:
     """The SNR holds over the word itself."""
-    stretch = sounds.excerpt(noise, start + len(word) + _AFTER, random)
-    gain = np.sqrt(sounds.speech_power(word, RATE) / np.square(stretch[start : start + len(word)]).mean()) / 10 ** (
+    stretch = audio.excerpt(noise, start + len(word) + _AFTER, random)
+    gain = np.sqrt(audio.speech_power(word, RATE) / np.square(stretch[start : start + len(word)]).mean()) / 10 ** (
         snr / 20
     )
     return np.pad(word, (start, _AFTER)) + np.float32(gain) * stretch
@@ -52,15 +52,15 @@ def rows(recognizer: Recognizer, task: Path, noises: list[np.ndarray], step: int
         for number, (text, word) in enumerate(words):
             start, noise = _HISTORY + _WAIT, noises[number % len(noises)]
             audio, end = scene(word, start, noise, snr, random), start + len(word)
-            turn, ended = listen(recognizer, audio)
+            endpointer, ended = listen(recognizer, audio)
             files = (recognizer.recognize(audio[start - margin : end + margin], RATE) for margin in (0, _FILE_MARGIN))
             prompt = listen(recognizer, scene(word, _HISTORY - len(word) + RATE // 5, noise, snr, random))[0].result
             counts += [
-                *(is_right(r, text) for r in (*files, turn.result, prompt)),
+                *(is_right(r, text) for r in (*files, endpointer.result, prompt)),
                 bool(prompt and not is_right(prompt, text)),
             ]
-            waits += turn.waited_for_more
-            if turn.result and not turn.waited_for_more:
+            waits += endpointer.waited_for_more
+            if endpointer.result and not endpointer.waited_for_more:
                 delays.append(1000 * (ended - end) / RATE)
         shares = (f"{count / len(words):.1%}" for count in counts)
         yield [
@@ -77,15 +77,15 @@ def main() -> None:
     parser.add_argument("--tune", action="store_true", help="the tuning tasks, in training noise and babble")
     parser.add_argument("--step", type=int, default=1, help="take only every so many clips")
     options = parser.parse_args()
-    model, noises = BUNDLE.read(locate(options.bundle)).model, sounds.read_sounds(options.data / "noise/test", RATE)
+    model, noises = BUNDLE.read(locate(options.bundle)).model, audio.read_sounds(options.data / "noise/test", RATE)
     if options.tune:
         random, steady = np.random.default_rng(0), sorted((options.data / "noise/train").glob("[rh][ae][il]*"))[::4]
-        voices = [sounds.read_mono(path, RATE, 20) for path in (options.data / "speech/emotiontts").glob("*/*0.opus")]
+        voices = [audio.read_mono(path, RATE, 20) for path in (options.data / "speech/emotiontts").glob("*/*0.opus")]
         babble = np.sum(
-            [sounds.excerpt(v / v.std(), 20 * RATE, random) for v in random.permutation(np.array(voices, object))[:8]],
+            [audio.excerpt(v / v.std(), 20 * RATE, random) for v in random.permutation(np.array(voices, object))[:8]],
             axis=0,
         )
-        noises = [babble] * 3 + [sounds.read_sounds(path, RATE)[0] for path in steady]
+        noises = [babble] * 3 + [audio.read_sounds(path, RATE)[0] for path in steady]
     folders = [options.data / "tasks" / name for name in (tasks.TUNING if options.tune else tasks.REPORTING[:2])]
     header = [
         "Task",

@@ -12,11 +12,11 @@ import numpy as np
 from msgspec.structs import asdict
 
 import tasks
-from stationvoice.bundle import BUNDLE, Model, locate
-from stationvoice.meaning.decision import DecisionSettings
-from stationvoice.meaning.evidence import Clues
+from stationvoice.bundle.format import BUNDLE, Model, locate
+from stationvoice.confidence.decision import DecisionSettings
+from stationvoice.confidence.features import ConfidenceFeatures
+from stationvoice_tools.corpus.audio import read_sounds
 from stationvoice_tools.corpus.manifest import read_manifest
-from stationvoice_tools.corpus.sounds import read_sounds
 from stationvoice_tools.evaluation import calibration
 from stationvoice_tools.evaluation.calibration import Case
 from stationvoice_tools.evaluation.conditions import Conditions
@@ -63,23 +63,26 @@ def main() -> None:
     options = parser.parse_args()
     model = BUNDLE.read(locate(options.bundle)).model
     labels, cases = zip(*gather(model, options.data), strict=True)
-    start = DecisionSettings(Clues(), model.decision.temperature)
+    start = DecisionSettings(ConfidenceFeatures(), model.decision.temperature)
     settings = calibration.fit(cases, start, stiffness=1.0)
-    clues, gaps, right, weights = calibration.columns(cases)
+    features, gaps, right, weights = calibration.columns(cases)
 
     def log_loss(fitted: DecisionSettings, heard: np.ndarray) -> str:
         sure = calibration.confidences(fitted, heard, gaps)
         return f"{np.average(-np.log(np.where(right, sure, 1 - sure) + 1e-6), weights=weights):.4f}"
 
     def without(index: int, name: str) -> list[str]:
-        heard = clues * (np.arange(clues.shape[1]) != index)
-        blind = [case._replace(clues=tuple(row)) for case, row in zip(cases, heard, strict=True)]
+        heard = features * (np.arange(features.shape[1]) != index)
+        blind = [case._replace(features=tuple(row)) for case, row in zip(cases, heard, strict=True)]
         return [name, log_loss(calibration.fit(blind, start, stiffness=1.0), heard)]
 
-    rows = [["nothing", log_loss(settings, clues)], *(without(*f) for f in enumerate(Clues.__struct_fields__) if f[0])]
+    rows = [
+        ["nothing", log_loss(settings, features)],
+        *(without(*f) for f in enumerate(ConfidenceFeatures.__struct_fields__) if f[0]),
+    ]
     tasks.print_table(["Left out", "Log loss"], rows)
 
-    sure, hidden = calibration.confidences(settings, clues, gaps), weights < 1
+    sure, hidden = calibration.confidences(settings, features, gaps), weights < 1
 
     def rates(label: str) -> list[str]:
         own = np.array(labels) == label

@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import tasks
-from stationvoice_tools.recipe import read_recipe
-from stationvoice_tools.train import train
+from stationvoice_tools.training.pipeline import train
+from stationvoice_tools.training.recipe import read_recipe
 
 _COPIES = 4
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import tasks
 from stationvoice_tools.corpus.layouts import read_corpus
-from stationvoice_tools.recipe import read_recipe
-from stationvoice_tools.tables import write_table
-from stationvoice_tools.trained import read_trained
+from stationvoice_tools.io.tables import write_table
+from stationvoice_tools.training.recipe import read_recipe
+from stationvoice_tools.training.trained import read_trained
 
 _RECIPE = """
 corpus = [{{ manifest = "corpus.tsv" }}]

@@ -95,7 +95,7 @@ def running(system: System, listed: NameList) -> Iterator[Running]:
         yield Running(system, listed, setup, process)
 
 
-def in_turns(work: Mapping[Key, tuple[Running, Sequence[Take]]], live: bool = False) -> dict[Key, list[Reading]]:
+def in_turns[Key](work: Mapping[Key, tuple[Running, Sequence[Take]]], live: bool = False) -> dict[Key, list[Reading]]:
     """Each hears its clips, a few at a turn."""
     turns = math.ceil(max(len(takes) for _, takes in work.values()) / _CLIPS_A_TURN)
     readings: dict[Key, list[Reading]] = {key: [] for key in work}

@@ -5,8 +5,8 @@ import heapq
 import math
 from collections.abc import Iterable
 
-from stationvoice_tools.evaluation.edits import aligned
-from stationvoice_tools.language import ngrams
+from stationvoice_tools.lm import ngrams
+from stationvoice_tools.lm.edit_distance import aligned
 
 _BEAM = 30
 _UNSEEN = -12.0  # the log probability of a syllable that the trigram lacks

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import tasks
-from stationvoice.acoustic.scorer import MixtureScorer
-from stationvoice.meaning.ncm import soft_minimum
+from stationvoice.acoustic.gmm_scorer import GmmScorer
+from stationvoice.confidence.ncm import soft_minimum
 from stationvoice_tools.evaluation import measures
 from stationvoice_tools.evaluation.scoring import Rate, run_clips
-from stationvoice_tools.hmm.gaussians import state_means
-from stationvoice_tools.recipe import read_recipe
-from stationvoice_tools.train import train
+from stationvoice_tools.gmm.gaussians import state_means
+from stationvoice_tools.training.pipeline import train
+from stationvoice_tools.training.recipe import read_recipe
 
 _CLUSTERS = (32, 64, 128, 256, 512, 1024)
 _STEEPNESSES = (0.1, 0.3, 1, 3, 10, 30, 100)
@@ -37,7 +37,7 @@ def main() -> None:
     options = parser.parse_args()
     trained, (triphones, phones, ratios) = train(read_recipe(options.recipe, options.data), options.folder)
     model = tasks.quantised(trained.model)
-    assert isinstance(model.scorer, MixtureScorer)
+    assert isinstance(model.scorer, GmmScorer)
     means = state_means(model.scorer.mixtures)
     normalisers = {
         "RLJC": measures.rljc,

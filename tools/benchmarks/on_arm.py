@@ -20,7 +20,7 @@ import tasks
 from aarch64 import estimate, inner_loops
 from aarch64.emulator import BOARDS, CHECKOUT, QEMU, Emulator
 from stationvoice import samples
-from stationvoice.bundle import SHIPPED
+from stationvoice.bundle.format import SHIPPED
 
 _EVERY, _SHORT_EVERY = 10, 100  # clips
 _SENTENCE_EVERY = 10  # of those

@@ -15,12 +15,12 @@ import tasks
 from measuring import Key, Reading
 from stationvoice.audio.sources import REACTION_SECONDS
 from stationvoice_bridge import Controller
-from stationvoice_bridge.cable import NullModem
+from stationvoice_bridge.transport.null_modem import NullModem
 from trials import LONG_SECONDS, Take
 from worker import cpu_seconds, memory_bytes
 
-sys.path.append(str(Path(__file__).parents[2]))
-from tests import rig
+sys.path.append(str(Path(__file__).parents[1]))
+from benchmarks.harness import rig
 
 _BAUD = 115200
 _GUARD_SECONDS = 0.15

@@ -11,16 +11,16 @@ import numpy as np
 
 import tasks
 from endpointing import RATE, is_right
-from stationvoice.bundle import BUNDLE, locate
+from stationvoice.bundle.format import BUNDLE, locate
 from stationvoice_bridge import Controller
-from stationvoice_bridge.cable import NullModem
-from stationvoice_bridge.keys import make_key
-from stationvoice_bridge.technician import Technician
-from stationvoice_tools.corpus import sounds
+from stationvoice_bridge.cli.key import make_key
+from stationvoice_bridge.client.technician import Technician
+from stationvoice_bridge.transport.null_modem import NullModem
+from stationvoice_tools.corpus import audio
 from worker import cpu_seconds, memory_bytes
 
-sys.path.append(str(Path(__file__).parents[2]))
-from tests import rig, stress
+sys.path.append(str(Path(__file__).parents[1]))
+from benchmarks.harness import rig, stress
 
 _SNR = 15
 _IDLE_SECONDS = 30
@@ -33,10 +33,10 @@ class Bench:
         self._folder, self._count, self._path = folder, count, folder / "task.svb"
         self._recognizer = tasks.recognizer(BUNDLE.read(locate(None)).model, tasks.stations(task))
         BUNDLE.write(self._path, self._recognizer.bundle)
-        self._noise = np.concatenate([0.01 * n / n.std() for n in sounds.read_sounds(data / "noise/test", RATE)])
+        self._noise = np.concatenate([0.01 * n / n.std() for n in audio.read_sounds(data / "noise/test", RATE)])
         faded = [(text, tasks.faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)]
         level = np.float32(0.01 * 10 ** (_SNR / 20))
-        self._words = [(text, word * level / sounds.speech_power(word, RATE) ** 0.5) for text, word in faded]
+        self._words = [(text, word * level / audio.speech_power(word, RATE) ** 0.5) for text, word in faded]
 
     def latency(self) -> None:
         """From the moment that a word's last sample is handed to the audio server, so playback's delay counts too."""
@@ -82,7 +82,7 @@ class Bench:
         make_key(self._folder / "key", rotate=True)
         with (
             NullModem(rig.throttled(115200)) as cable,
-            rig.serving(self._folder, None, rig.Script(), port=cable.board),
+            rig.serving(self._folder, None, rig.ScriptedSource(), port=cable.board),
             Controller(cable.controller) as controller,
         ):
             technician, started = Technician(controller, self._folder / "key"), time.monotonic()
@@ -99,7 +99,7 @@ class Bench:
 
     def soak(self) -> None:
         """Each hour has the same 120 passengers, in noise that never stops."""
-        script = rig.Script()
+        script = rig.ScriptedSource()
         with (
             NullModem() as cable,
             rig.serving(self._folder, self._path, script, port=cable.board),
@@ -108,7 +108,7 @@ class Bench:
             for hour in range(1, (self._count or 24) + 1):
                 right, random = 0, np.random.default_rng(0)
                 for text, word in self._words[::6][: 3600 // _PASSENGER_EVERY]:
-                    idle, turn = np.split(sounds.excerpt(self._noise, _PASSENGER_EVERY * RATE, random), [-5 * RATE])
+                    idle, turn = np.split(audio.excerpt(self._noise, _PASSENGER_EVERY * RATE, random), [-5 * RATE])
                     turn[RATE : RATE + len(word)] += word
                     script.play(idle)
                     result = controller.listen(timeout=2.5, on_progress=_once_listening(script.play, turn)).result

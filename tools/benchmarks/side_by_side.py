@@ -18,10 +18,10 @@ import tasks
 import trials
 from measuring import Reading, Running, accuracy, cpu, in_turns, running, whole_tasks
 from peers import sphinx, whisper
-from stationvoice.bundle import BUNDLE, SHIPPED, locate
+from stationvoice.bundle.format import BUNDLE, SHIPPED, locate
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import Rate
-from stationvoice_tools.trained import read_trained
+from stationvoice_tools.training.trained import read_trained
 from targets import Figures, Target, targets
 from trials import FEW, LONG_SECONDS, MANY, USUAL, evenly
 
@@ -81,7 +81,7 @@ class Benchmark:
         self._figures.task_cpu = {name: [cpu(readings) for readings in by_task] for name, by_task in heard.items()}
         totals = [len(readings) for readings in heard[SHIPPED[0]]]
         rows = (
-            [name, *map(_percent, map(accuracy, by_task), totals), _joined(map(cpu, by_task))]
+            [name, *map(_percent, map(accuracy, by_task), totals, strict=True), _joined(map(cpu, by_task))]
             for name, by_task in heard.items()
         )
         columns = (f"{task} ({total})" for task, total in zip(self._options.tasks, totals, strict=True))

@@ -12,13 +12,12 @@ import scipy.signal
 import soundfile
 
 import tasks
-from stationvoice.bundle import BUNDLE, SHIPPED, locate
-from stationvoice_tools.corpus import sounds
-from stationvoice_tools.corpus.manifest import read_manifest
+from stationvoice.bundle.format import BUNDLE, SHIPPED, locate
+from stationvoice_tools.corpus import audio
+from stationvoice_tools.corpus.manifest import Corpus, read_manifest
 from stationvoice_tools.evaluation.scoring import run_clips, summarise
-from stationvoice_tools.recipe import Corpus
+from stationvoice_tools.io.tables import write_table
 from stationvoice_tools.site.adapt import adapted
-from stationvoice_tools.tables import write_table
 
 _RATE, _BAND_HZ, _SNR_DB = 16000, (300, 5000), 15.0
 
@@ -26,18 +25,16 @@ _RATE, _BAND_HZ, _SNR_DB = 16000, (300, 5000), 15.0
 class Site:
     def __init__(self, data: Path, part: str) -> None:
         room, self._noise = (
-            sounds.read_rooms(data / "rooms" / part, _RATE)[0],
-            sounds.read_sounds(data / "noise" / part, _RATE)[0],
+            audio.read_rooms(data / "rooms" / part, _RATE)[0],
+            audio.read_sounds(data / "noise" / part, _RATE)[0],
         )
         self._room, self._random = room / np.linalg.norm(room), np.random.default_rng(0)
         self._filter = scipy.signal.butter(2, _BAND_HZ, "band", fs=_RATE, output="sos")
 
     def hear(self, samples: np.ndarray) -> np.ndarray:
-        wet = sounds.convolve(np.pad(tasks.faded(samples, _RATE), (_RATE // 10, _RATE // 4)), self._room)
-        noise = sounds.excerpt(self._noise, len(wet), self._random)
-        heard = scipy.signal.sosfilt(
-            self._filter, sounds.add_noise(wet, noise, sounds.speech_power(wet, _RATE), _SNR_DB)
-        )
+        wet = audio.convolve(np.pad(tasks.faded(samples, _RATE), (_RATE // 10, _RATE // 4)), self._room)
+        noise = audio.excerpt(self._noise, len(wet), self._random)
+        heard = scipy.signal.sosfilt(self._filter, audio.add_noise(wet, noise, audio.speech_power(wet, _RATE), _SNR_DB))
         return (0.5 * heard / np.abs(heard).max()).astype(np.float32)
 
 

@@ -8,18 +8,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stationvoice.acoustic.network import log_mel
 from stationvoice.acoustic.tying import SILENCE
-from stationvoice.bundle import Model
+from stationvoice.bundle.format import Model
+from stationvoice.decoder.viterbi import viterbi_align
 from stationvoice.errors import StationVoiceError
-from stationvoice.search.alignment import align
+from stationvoice.features.log_mel import log_mel
+from stationvoice_tools.align.transcript_graph import context_shape, transcript_graph
+from stationvoice_tools.augment.psola import FramePlan, resynthesise
+from stationvoice_tools.corpus.audio import read_mono, speech_power
 from stationvoice_tools.corpus.manifest import Utterance
-from stationvoice_tools.corpus.sounds import read_mono, speech_power
-from stationvoice_tools.corpus.voice import Delivery, pitch_marks, resynthesise
-from stationvoice_tools.hmm.transcripts import context_shape, transcript_graph
-from stationvoice_tools.korean.phones import CLASSES, phones_of
-from stationvoice_tools.korean.rules import spoken_forms
-from stationvoice_tools.korean.spelling import readings
+from stationvoice_tools.corpus.pitch_marks import pitch_marks
+from stationvoice_tools.g2p.normalisation import readings
+from stationvoice_tools.g2p.phones import CLASSES, phones_of
+from stationvoice_tools.g2p.rules import spoken_forms
 
 RATE, _HOP = 16000, 160
 _CANDIDATES = 40
@@ -35,11 +36,13 @@ class Voice:
         for utterance in utterances:
             try:
                 words = [[self._phones(f) for f in spoken_forms(w)] for w in readings(utterance.text)[0].split()]
-            except (StationVoiceError, KeyError):
+            except StationVoiceError, KeyError:
                 continue
             samples, transcript = read_mono(utterance.path, RATE, 60), transcript_graph(words, len(self._numbers))
             energies = model.scorer.bank.energies(samples)
-            path = align(model.scorer.score(energies), transcript.graph._replace(states=table[transcript.graph.states]))
+            path = viterbi_align(
+                model.scorer.score(energies), transcript.graph._replace(states=table[transcript.graph.states])
+            )
             if len(path):
                 clips.append(samples[120:][: len(path) * _HOP] / np.float32(speech_power(samples, RATE) ** 0.5))
                 spectra.append(log_mel(energies))
@@ -85,8 +88,8 @@ class Voice:
                 for values, rest in ((sources, 0.0), (paces, 1.0), (gains, 0.0)):
                     values.append(np.full(_PAUSE_FRAMES, rest))
         frames, loudness = np.concatenate(sources), np.convolve(np.concatenate(gains), [0.01, 0.03, 0.01], "same")
-        delivery = Delivery(frames * _HOP, np.concatenate(paces), np.ones(len(frames)), loudness)
-        return np.pad(resynthesise(self._samples, self._marks, delivery, _HOP, random), (RATE // 4, RATE // 8))
+        plan = FramePlan(frames * _HOP, np.concatenate(paces), np.ones(len(frames)), loudness)
+        return np.pad(resynthesise(self._samples, self._marks, plan, _HOP, random), (RATE // 4, RATE // 8))
 
     def _phones(self, spoken: str) -> tuple[int, ...]:
         return tuple(self._numbers[phone] for phone in phones_of(spoken))

@@ -8,7 +8,7 @@ from command_line import Bundles
 from measuring import Setup, System
 from ours import Ours
 from peers import kaldi, preparing, sphinx, vosk, whisper
-from stationvoice.bundle import BUNDLE, Model
+from stationvoice.bundle.format import BUNDLE, Model
 from trials import USUAL, NameList
 
 _WHISPER_EVERY, _WHISPER_EVERY_LIVE = 8, 2

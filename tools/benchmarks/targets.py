@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stationvoice.bundle import SHIPPED
+from stationvoice.bundle.format import SHIPPED
 from trials import MANY, USUAL
 
 BySize = dict[tuple[str, int], float]  # for each bundle and size of list

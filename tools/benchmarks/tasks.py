@@ -12,20 +12,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from stationvoice.audio.convert import as_channels, to_mono
-from stationvoice.bundle import Bundle, Model, SelfTest
-from stationvoice.meaning.evidence import Evidence
+from stationvoice.bundle.format import Bundle, Model, SelfTest
+from stationvoice.confidence.features import Evidence
+from stationvoice.decoder.vocabulary import Entry
 from stationvoice.recognizer import Recognizer
-from stationvoice.search.vocabulary import Entry
-from stationvoice_bridge.messages import Message
+from stationvoice_bridge.protocol.messages import Message
+from stationvoice_tools.corpus.audio import add_noise, speech_power
 from stationvoice_tools.corpus.manifest import read_manifest
-from stationvoice_tools.corpus.sounds import add_noise, speech_power
 from stationvoice_tools.evaluation.calibration import scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import Clip, Rate, run_clips, summarise
-from stationvoice_tools.packing.quantise import quantise
-from stationvoice_tools.packing.sayings import build_vocabulary
-from stationvoice_tools.packing.stations import Station, read_stations
-from stationvoice_tools.tables import read_table
+from stationvoice_tools.graph.lexicon import build_vocabulary
+from stationvoice_tools.io.tables import read_table
+from stationvoice_tools.stations.station_list import Station, read_stations
+from stationvoice_tools.training.scorer_kinds import quantise
 
 TUNING = ("talk-words-tune", "short-words-tune")
 REPORTING = ("talk-words", "short-words", "numerals")
@@ -77,7 +77,7 @@ def examine(listener: Recognizer, heard: Iterable[Clip]) -> Examined:
         if (scores := scores_of(listener, samples, rate)) is not None and (
             best := listener.decoder.decode(scores, 1).hypotheses
         ):
-            evidence = listener.witness.examine(scores, best[0])
+            evidence = listener.confidence_extractor.extract(scores, best[0])
         examined.append((evidence, bool(evidence and entries[best[0].entry].name == text), text not in names))
     return examined
 

@@ -13,12 +13,12 @@ import soxr
 
 import tasks
 from splicing import RATE, Voice
-from stationvoice.bundle import BUNDLE, locate
+from stationvoice.bundle.format import BUNDLE, locate
+from stationvoice_tools.corpus.audio import add_noise, excerpt, read_sounds, speech_power
 from stationvoice_tools.corpus.manifest import Utterance, read_manifest
-from stationvoice_tools.corpus.sounds import add_noise, excerpt, read_sounds, speech_power
-from stationvoice_tools.korean.hangul import split
-from stationvoice_tools.korean.names import written_forms
-from stationvoice_tools.tables import read_table
+from stationvoice_tools.g2p.hangul import split
+from stationvoice_tools.io.tables import read_table
+from stationvoice_tools.stations.names import written_forms
 
 _NOISY_EVERY, _SNR_DB = 3, 12.0
 _MIN_UTTERANCES = 50  # of a speaker, to have enough diphones

@@ -14,18 +14,18 @@ from msgspec.structs import replace
 
 import tasks
 import tickets
-from stationvoice.bundle import BUNDLE, Model, locate
-from stationvoice.search.sentences import SentenceDecoder, SentenceSettings
-from stationvoice.search.units import AGAINST_RULES, Grammar, Network
+from stationvoice.bundle.format import BUNDLE, Model, locate
+from stationvoice.decoder.continuous import ContinuousDecoder, SentenceSettings
+from stationvoice.decoder.network import AGAINST_RULES, DecodingNetwork, Grammar
+from stationvoice_tools.corpus.audio import read_mono
 from stationvoice_tools.corpus.manifest import read_manifest
-from stationvoice_tools.corpus.sounds import read_mono
-from stationvoice_tools.evaluation.edits import edit_distance
-from stationvoice_tools.korean.spelling import PronunciationError, readings
-from stationvoice_tools.language.commands import pseudomorphemes, text_grammar
-from stationvoice_tools.language.network import any_syllable, build_network
-from stationvoice_tools.language.ngrams import UNKNOWN
-from stationvoice_tools.language.segmenter import Piece
-from stationvoice_tools.tables import read_table
+from stationvoice_tools.g2p.normalisation import PronunciationError, readings
+from stationvoice_tools.graph.network import any_syllable, build_network
+from stationvoice_tools.io.tables import read_table
+from stationvoice_tools.lm.edit_distance import edit_distance
+from stationvoice_tools.lm.grammar import pseudomorphemes, text_grammar
+from stationvoice_tools.lm.ngrams import UNKNOWN
+from stationvoice_tools.lm.segmenter import Pseudomorpheme
 
 GENERAL = SentenceSettings(word_weight=5.5, tag_weight=1.0, insertion_penalty=4.0, rule_penalty=8.0, beam=100.0)
 _EVERY = 3  # utterances
@@ -44,23 +44,25 @@ def everyday(data: Path) -> list[str]:
     return list(dict.fromkeys(row.cells[column] for row in rows for column in "qa"))
 
 
-def eojeols(sentence: str) -> list[Piece]:
-    return [Piece(word, "X", "X") for word in sentence.split()]
+def eojeols(sentence: str) -> list[Pseudomorpheme]:
+    return [Pseudomorpheme(word, "X", "X") for word in sentence.split()]
 
 
 @functools.cache
-def general_grammar(data: Path, split: Callable[[str], list[Piece]] = pseudomorphemes, size: int = 5500) -> Grammar:
+def general_grammar(
+    data: Path, split: Callable[[str], list[Pseudomorpheme]] = pseudomorphemes, size: int = 5500
+) -> Grammar:
     spoken = [
         u.text for corpus in ("emotiontts", "zeroth") for u in read_manifest(data / "speech" / corpus / "manifest.tsv")
     ]
     return text_grammar(readable([*everyday(data), *dict.fromkeys(spoken)]), size, split)
 
 
-def network(model: Model, grammar: Grammar, spell_unknown: bool = False) -> Network:
+def network(model: Model, grammar: Grammar, spell_unknown: bool = False) -> DecodingNetwork:
     return build_network(model.tying, grammar, {UNKNOWN: any_syllable()} if spell_unknown else {})
 
 
-def error_rates(decoder: SentenceDecoder, heard: list[tuple[str, np.ndarray]]) -> list[str]:
+def error_rates(decoder: ContinuousDecoder, heard: list[tuple[str, np.ndarray]]) -> list[str]:
     """Of eojeols and of syllables; and the search's CPU."""
     started = time.process_time()
     texts = [decoder.text(decoder.decode(scores).best[0].units).replace("…", "") for _, scores in heard]
@@ -86,10 +88,10 @@ def main() -> None:
     heard = scored_talks(model, options.data, options.part)
     print(f"{len(heard)} utterances, {sum(len(scores) for _, scores in heard) / 6000:.0f} minutes")
 
-    def row(name: str, split: Callable[[str], list[Piece]], size: int, spell: bool = False) -> list[str]:
+    def row(name: str, split: Callable[[str], list[Pseudomorpheme]], size: int, spell: bool = False) -> list[str]:
         grammar = general_grammar(options.data, split, size)
         known, pieces = set(grammar.words.split("\n")), [piece for said, _ in heard for piece in split(said)]
-        decoder = SentenceDecoder(network(model, grammar, spell), GENERAL)
+        decoder = ContinuousDecoder(network(model, grammar, spell), GENERAL)
         decoder.decode(heard[0][1])
         return [name, f"{np.mean([str(piece) not in known for piece in pieces]):.1%}", *error_rates(decoder, heard)]
 
@@ -113,7 +115,7 @@ def main() -> None:
         "insertion penalty inside eojeols too": (everywhere, GENERAL),
     }
     tasks.print_table(
-        ["With", *header], ([name, *error_rates(SentenceDecoder(*c), heard)] for name, c in terms.items())
+        ["With", *header], ([name, *error_rates(ContinuousDecoder(*c), heard)] for name, c in terms.items())
     )
 
 

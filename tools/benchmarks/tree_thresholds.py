@@ -5,8 +5,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import tasks
-from stationvoice_tools.recipe import TreeSettings, read_recipe
-from stationvoice_tools.train import train
+from stationvoice_tools.gmm.settings import TreeSettings
+from stationvoice_tools.training.pipeline import train
+from stationvoice_tools.training.recipe import read_recipe
 
 CHOICES = (
     *(TreeSettings("single", threshold) for threshold in (100.0, 200.0, 300.0, 500.0, 800.0, 1200.0)),

@@ -9,7 +9,7 @@ import numpy as np
 
 import tasks
 from stationvoice.audio.convert import Resampler, as_channels, to_mono
-from stationvoice_tools.corpus import sounds
+from stationvoice_tools.corpus import audio
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.evaluation.conditions import Conditions
 from worker import RATE, SAMPLE_BYTES
@@ -37,7 +37,7 @@ class Take(NamedTuple):
     speech_end: float  # in seconds
 
     @classmethod
-    def of(cls, text: str, samples: np.ndarray, rate: int = RATE, speech_end: float | None = None) -> "Take":
+    def of(cls, text: str, samples: np.ndarray, rate: int = RATE, speech_end: float | None = None) -> Take:
         mono = Resampler(rate, RATE).push(to_mono(as_channels(samples)), last=True)
         pcm = np.round(mono / max(1.0, np.abs(mono).max()) * _FULL_SCALE).astype(np.int16)
         return cls(text, pcm.tobytes(), speech_end or len(pcm) / RATE)
@@ -59,7 +59,7 @@ class Group(NamedTuple):
     long: list[Take]  # the same words, each in the middle of a faint background
 
 
-def evenly(items: Sequence[Item], count: int) -> list[Item]:
+def evenly[Item](items: Sequence[Item], count: int) -> list[Item]:
     """That many, but at least one and at most all."""
     count = min(len(items), max(1, count))
     return [items[number * len(items) // count] for number in range(count)]
@@ -78,8 +78,8 @@ def words(task: Path, conditions: Conditions = tasks.CLEAN, every: int = 1) -> l
 def groups(task: Path, sizes: Sequence[int], count: int, every: int) -> list[Group]:
     """Of the names that have the most clips."""
     takes, random = words(task), np.random.default_rng(0)
-    noises = sounds.read_sounds(task.parents[1] / "noise/train", RATE)
-    steady = [noise for noise in noises if sounds.speech_power(noise, RATE) < _STEADY * np.square(noise).mean()]
+    noises = audio.read_sounds(task.parents[1] / "noise/train", RATE)
+    steady = [noise for noise in noises if audio.speech_power(noise, RATE) < _STEADY * np.square(noise).mean()]
     spoken = collections.Counter(random.permutation([take.text for take in takes]).tolist())
     count = min(count, len(spoken) // FEW)
     ranked, made = [name for name, _ in spoken.most_common(count * FEW)], []
@@ -94,8 +94,8 @@ def groups(task: Path, sizes: Sequence[int], count: int, every: int) -> list[Gro
 def _in_background(take: Take, noise: np.ndarray, random: np.random.Generator) -> Take:
     word, length = tasks.faded(take.samples, RATE), LONG_SECONDS * RATE
     before = (length - len(word)) // 2
-    padded, power = np.pad(word, (before, length - len(word) - before)), sounds.speech_power(word, RATE)
-    mixed = sounds.add_noise(padded, sounds.excerpt(noise, length, random), power, _BACKGROUND_SNR)
+    padded, power = np.pad(word, (before, length - len(word) - before)), audio.speech_power(word, RATE)
+    mixed = audio.add_noise(padded, audio.excerpt(noise, length, random), power, _BACKGROUND_SNR)
     return Take.of(take.text, mixed, speech_end=(before + len(word)) / RATE)
 
 
@@ -105,7 +105,7 @@ def running_speech(data: Path, count: int) -> list[Take]:
     by_speaker: dict[str, Take] = {}
     for utterance in manifest:
         if len(by_speaker) < max(1, count) and utterance.speaker not in by_speaker:
-            samples = sounds.read_mono(utterance.path, RATE, _MAX_SENTENCE_SECONDS)
+            samples = audio.read_mono(utterance.path, RATE, _MAX_SENTENCE_SECONDS)
             if len(samples) >= length:
                 by_speaker[utterance.speaker] = Take.of("", samples[:length])
     return list(by_speaker.values())

@@ -9,8 +9,8 @@ import tasks
 import tickets
 import transcription
 from stationvoice import Recognizer, Result, Status
-from stationvoice.bundle import SHIPPED
-from stationvoice_tools.corpus.sounds import read_mono
+from stationvoice.bundle.format import SHIPPED
+from stationvoice_tools.corpus.audio import read_mono
 from stationvoice_tools.evaluation.scoring import Rate
 
 

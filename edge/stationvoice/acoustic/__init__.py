@@ -1,1 +1,1 @@
-"""From samples to scores of tied triphone states."""
+"""Acoustic models: the scorer interface, state tying, the GMM and the transformer."""

@@ -3,9 +3,10 @@
 import numpy as np
 from msgspec import Struct
 
-from stationvoice.acoustic.mixtures import MAX_GAUSSIANS, MAX_STATES
-from stationvoice.arrays import check_integers, offsets, require
-from stationvoice.jit import kernel
+from stationvoice.acoustic.gmm import MAX_GAUSSIANS
+from stationvoice.acoustic.tying import MAX_STATES
+from stationvoice.kernels.arrays import check_integers, offsets, require
+from stationvoice.kernels.jit import kernel
 
 WEIGHT_STEP = 0.05  # of natural log
 

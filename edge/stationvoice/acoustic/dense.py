@@ -3,11 +3,11 @@
 import numpy as np
 from msgspec import Struct
 
-from stationvoice.acoustic import dot
-from stationvoice.acoustic.dot import INPUTS, OUTPUTS, ROWS
-from stationvoice.acoustic.lanes import multiply_add
-from stationvoice.arrays import check_floats, check_shape, require
-from stationvoice.jit import exact_kernel
+from stationvoice.kernels import int8_dot
+from stationvoice.kernels.arrays import check_floats, check_shape, require
+from stationvoice.kernels.int8_dot import INPUTS, OUTPUTS, ROWS
+from stationvoice.kernels.jit import exact_kernel
+from stationvoice.kernels.simd import multiply_add
 
 TOP_CODE = 127
 MAX_WIDTH = 16_384  # 255 * 127 * MAX_WIDTH < 2**31, so a sum cannot overflow
@@ -93,14 +93,14 @@ def _multiply(
     sums = np.empty((len(codes) * ROWS, width), np.int32)
     for tile in range(tiles):  # its weights stay in the first-level cache
         for group in range(len(codes)):
-            block = dot.zeros()
+            block = int8_dot.zeros()
             for i in range(depth):
                 at, start = (tile * depth + i) * OUTPUTS * INPUTS, (group * depth + i) * ROWS
-                block = dot.step(block, weights, at, codes, start)
-            dot.store(sums, group * ROWS * width + tile * OUTPUTS, width, block)
+                block = int8_dot.step(block, weights, at, codes, start)
+            int8_dot.store(sums, group * ROWS * width + tile * OUTPUTS, width, block)
     result = np.empty((len(rows), len(steps)), np.float32)
     for t in range(len(rows)):
-        excess, row_step = np.int32(dot.WEIGHT_SHIFT * totals[t]), row_steps[t]
+        excess, row_step = np.int32(int8_dot.WEIGHT_SHIFT * totals[t]), row_steps[t]
         for output in range(len(steps)):
             total = np.float32(np.int32(sums[t, output] - excess))
             result[t, output] = multiply_add(total * row_step, steps[output], biases[output])

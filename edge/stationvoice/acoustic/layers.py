@@ -6,10 +6,10 @@ these kernels are exact: every core does the same operations in the same order.
 
 import numpy as np
 
-from stationvoice.acoustic import lanes
-from stationvoice.acoustic.lanes import WIDTH, multiply_add
-from stationvoice.arrays import MAX_MAGNITUDE
-from stationvoice.jit import exact_kernel, kernel
+from stationvoice.kernels import simd
+from stationvoice.kernels.arrays import MAX_MAGNITUDE
+from stationvoice.kernels.jit import exact_kernel, kernel
+from stationvoice.kernels.simd import WIDTH, multiply_add
 
 TAPS = 3
 
@@ -100,33 +100,33 @@ def _product(left: np.ndarray, right: np.ndarray, result: np.ndarray) -> None:
     """[rows, depth] @ [depth, WIDTH], two rows at a time."""
     for a in range(0, len(left), 2):
         b = min(a + 1, len(left) - 1)
-        sum_a = sum_b = lanes.repeat(0)
+        sum_a = sum_b = simd.repeat(0)
         for i in range(len(right)):
-            row = lanes.load(right, i * WIDTH)
-            sum_a = multiply_add(row, lanes.repeat(left[a, i]), sum_a)
-            sum_b = multiply_add(row, lanes.repeat(left[b, i]), sum_b)
-        lanes.store(result, a * WIDTH, sum_a)
-        lanes.store(result, b * WIDTH, sum_b)
+            row = simd.load(right, i * WIDTH)
+            sum_a = multiply_add(row, simd.repeat(left[a, i]), sum_a)
+            sum_b = multiply_add(row, simd.repeat(left[b, i]), sum_b)
+        simd.store(result, a * WIDTH, sum_a)
+        simd.store(result, b * WIDTH, sum_b)
 
 
 @exact_kernel
 def _softmax(columns: np.ndarray) -> None:
     """Down each column of [rows, WIDTH], in place."""
-    best, total = lanes.load(columns, 0), lanes.repeat(0)
+    best, total = simd.load(columns, 0), simd.repeat(0)
     for u in range(len(columns)):
-        best = lanes.maximum(best, lanes.load(columns, u * WIDTH))
+        best = simd.maximum(best, simd.load(columns, u * WIDTH))
     for u in range(len(columns)):
-        x = lanes.maximum(lanes.load(columns, u * WIDTH) - best, lanes.repeat(-30)) * lanes.repeat(1 / 64)
-        p = lanes.repeat(_EXP_LEADING)
+        x = simd.maximum(simd.load(columns, u * WIDTH) - best, simd.repeat(-30)) * simd.repeat(1 / 64)
+        p = simd.repeat(_EXP_LEADING)
         for coefficient in _EXP:
-            p = multiply_add(p, x, lanes.repeat(coefficient))
+            p = multiply_add(p, x, simd.repeat(coefficient))
         for _ in range(6):
             p = p * p
-        lanes.store(columns, u * WIDTH, p)
+        simd.store(columns, u * WIDTH, p)
         total = total + p
-    share = lanes.repeat(1) / total
+    share = simd.repeat(1) / total
     for u in range(len(columns)):
-        lanes.store(columns, u * WIDTH, lanes.load(columns, u * WIDTH) * share)
+        simd.store(columns, u * WIDTH, simd.load(columns, u * WIDTH) * share)
 
 
 @exact_kernel

@@ -1,48 +1,35 @@
-"""A scorer turns an utterance's mel energies into scores of the tied states. Search sees nothing else of it."""
+"""The scorer interface. A scorer turns an utterance's mel energies into scores of the tied states.
 
-from typing import ClassVar
+Search, confidence and the service see nothing else of it. A new kind implements `Scorer`, and joins `StoredScorer`.
+"""
+
+from typing import ClassVar, Protocol
 
 import numpy as np
-from msgspec import Struct
 
-from stationvoice.acoustic.codebooks import Codebooks
-from stationvoice.acoustic.features import FrontEnd
-from stationvoice.acoustic.mixtures import Mixtures
-from stationvoice.acoustic.network import NeuralScorer
-from stationvoice.acoustic.spectrum import Filterbank
-from stationvoice.arrays import require
+from stationvoice.acoustic.gmm_scorer import GmmScorer
+from stationvoice.acoustic.transformer import TransformerScorer
+from stationvoice.features.filterbank import Filterbank
 
 
-class MixtureScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="mixtures"):
-    front_end: FrontEnd
-    mixtures: Mixtures
-    codebooks: Codebooks | None = None  # with these, each "state" of the mixtures is one shared Gaussian
+class Scorer(Protocol):
+    """An acoustic model."""
 
-    relative: ClassVar[bool] = False  # whether only differences within a frame mean anything
-
-    def __post_init__(self) -> None:
-        require(len(self.front_end.projection) == self.mixtures.dimensions, "the features do not fit the mixtures")
-        require(not self.codebooks or self.codebooks.sizes.sum() == self.mixtures.states, "the codebooks do not fit")
+    scores_are_relative: ClassVar[bool]  # only differences within a frame mean anything: they are no log densities
 
     @property
     def bank(self) -> Filterbank:
-        return self.front_end.analysis.bank
+        """The filterbank whose energies it takes."""
 
     @property
     def states(self) -> int:
-        return (self.codebooks or self.mixtures).states
+        """The number of tied states."""
 
     def score(self, energies: np.ndarray) -> np.ndarray:
-        """[frames, bands] -> float32 [frames, states], for one frame or more."""
-        scores = self.mixtures.score(self.front_end.features(energies))
-        return self.codebooks.score(scores) if self.codebooks else scores
+        """Mel energies [frames, bands] -> log likelihoods, float32 [frames, states], for one frame or more."""
 
     def describe(self) -> str:
-        bits = 8 * self.mixtures.mean_codes.itemsize
-        shared = " shared" if self.codebooks else ""
-        return (
-            f"{len(self.mixtures.constants):,}{shared} Gaussians of {self.mixtures.dimensions} dimensions, {bits}-bit"
-        )
+        """Its kind and size, for a person to read."""
 
 
-Scorer = MixtureScorer | NeuralScorer
+StoredScorer = GmmScorer | TransformerScorer  # the kinds that a bundle may hold, told apart by their stored `kind`

@@ -7,8 +7,7 @@ Every one of them has a tree. Silence is phone 0, and has the single state 0.
 import numpy as np
 from msgspec import Struct
 
-from stationvoice.acoustic.mixtures import MAX_STATES
-from stationvoice.arrays import check_integers, offsets, require
+from stationvoice.kernels.arrays import check_integers, offsets, require
 
 SILENCE = 0
 SILENCE_NAME = "sil"
@@ -59,3 +58,6 @@ class Tying(Struct, frozen=True, forbid_unknown_fields=True):
             neighbour = np.where(side == LEFT, left[open_links], right[open_links])
             links[open_links] = np.where(self.questions[question, neighbour], yes, no)
         return np.insert(-links.reshape(phones, phones - 1, phones, STATES_PER_PHONE), SILENCE, SILENCE, axis=1)
+
+
+MAX_STATES = 16_000

@@ -1,1 +1,1 @@
-"""Files, the microphone, resampling and endpointing."""
+"""Audio input: files, live capture, channels, resampling and the noise tracker."""

@@ -50,6 +50,10 @@ class Feed:
         if (wake := self.wake) and len(self._waiting) * len(channels) >= int(self.slack_seconds * rate):
             wake()
 
+    def forget_loss(self) -> None:
+        """Do not mark the next block for what was dropped so far."""
+        self._lost = False
+
     def drain(self) -> list[Block]:
         """All that has arrived, joined into as few blocks as can be."""
         taken = [self._waiting.popleft() for _ in range(len(self._waiting))]

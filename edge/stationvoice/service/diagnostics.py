@@ -8,21 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from msgspec.structs import replace
 
-from stationvoice import bench
 from stationvoice.audio.convert import Resampler
 from stationvoice.audio.sources import Block
 from stationvoice.errors import StationVoiceError
-from stationvoice.service import requests
+from stationvoice.service import bench
 from stationvoice.service.health import RecentLog
 from stationvoice.service.kiosk import Kiosk
 from stationvoice.service.peers import Peer
 from stationvoice.service.settings import TUNABLE, SettingsFile
+from stationvoice.service.startup import return_freed_memory
 from stationvoice.service.store import BundleStore, Loaded
-from stationvoice.startup import return_freed_memory
-from stationvoice_bridge.blocks import BLOCK_BYTES, PIECE_BYTES, digests
 from stationvoice_bridge.errors import Refused
-from stationvoice_bridge.messages import Message
-from stationvoice_bridge.port import Port
+from stationvoice_bridge.protocol import requests
+from stationvoice_bridge.protocol.blocks import BLOCK_BYTES, PIECE_BYTES, digests
+from stationvoice_bridge.protocol.messages import Message
+from stationvoice_bridge.transport.port import Port
 
 log = logging.getLogger(__name__)
 
@@ -178,8 +178,8 @@ class Diagnostics:
     def _level(self) -> Message:
         kiosk = self._kiosk
         kiosk.take_audio()
-        meter = {} if kiosk.source.trouble else kiosk.background.meter()
-        if not meter or kiosk.background.dead:
+        meter = {} if kiosk.source.trouble else kiosk.capture.noise_tracker.meter()
+        if not meter or kiosk.capture.noise_tracker.dead:
             verdict = "dead" if meter else "missing"
         elif meter["clipped"] > _CLIPPING_SHARE:
             verdict = "clipping"
@@ -189,7 +189,10 @@ class Diagnostics:
 
     def _self_test(self) -> Message:
         """The bundle in memory, the copy that the next start would load, and the microphone."""
-        checks = {"microphone": self._kiosk.source.trouble or ("no signal" if self._kiosk.background.dead else "ok")}
+        checks = {
+            "microphone": self._kiosk.source.trouble
+            or ("no signal" if self._kiosk.capture.noise_tracker.dead else "ok")
+        }
         try:
             self._kiosk.loaded.recognizer.self_test()
             falls_back = self._store.would_fall_back(self._kiosk.loaded)
@@ -210,10 +213,10 @@ class Diagnostics:
             raise Refused("busy", "a recording is under way")
         log.warning("recording %d ms for a technician", milliseconds)
         self._recording = _Recording(peer, number, milliseconds, self._stop_recording)
-        self._kiosk.tap = self._recording.add
+        self._kiosk.capture.tap = self._recording.add
 
     def _stop_recording(self) -> None:
-        self._recording = self._kiosk.tap = None
+        self._recording = self._kiosk.capture.tap = None
 
 
 class _Recording:

@@ -12,7 +12,7 @@ import numpy as np
 import platformdirs
 
 from stationvoice.result import Result
-from stationvoice.vitals import vital_signs
+from stationvoice.service.vitals import vital_signs
 
 _LOG_BYTES, _OLD_LOGS = 256 << 10, 3
 _LOG_LINES, _LINE_LENGTH = 500, 300

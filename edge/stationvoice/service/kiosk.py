@@ -8,17 +8,17 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import NamedTuple
 
-from stationvoice.audio.background import Background
-from stationvoice.audio.sources import Block, Source
-from stationvoice.listening import Turn
+from stationvoice.audio.capture import Capture
+from stationvoice.audio.sources import Source
+from stationvoice.endpoint.endpointer import Endpointer
 from stationvoice.result import Reason, Result, Status
-from stationvoice.service import requests
 from stationvoice.service.health import Counters
 from stationvoice.service.peers import Peer
 from stationvoice.service.settings import Settings
 from stationvoice.service.store import Loaded
 from stationvoice_bridge.errors import Refused
-from stationvoice_bridge.messages import MAX_SALE_MESSAGE, PROTOCOL_VERSION, Message, pack
+from stationvoice_bridge.protocol import requests
+from stationvoice_bridge.protocol.messages import MAX_SALE_MESSAGE, PROTOCOL_VERSION, Message, pack
 
 log = logging.getLogger(__name__)
 
@@ -28,17 +28,16 @@ _ENVELOPE_BYTES = 32  # for a result's op and id
 class _Listen(NamedTuple):
     peer: Peer
     id: int
-    turn: Turn
+    endpointer: Endpointer
 
 
 class Kiosk:
     def __init__(self, source: Source, loaded: Loaded, settings: Settings, wake: Callable[[], None]) -> None:
         self.source, self.loaded, self.settings, self._wake = source, loaded, settings, wake
-        self.background = Background(loaded.recognizer.bundle.model.scorer.bank.rate)
+        self.capture = Capture(source)
         self.counters = Counters()
         self.peers: set[Peer] = set()
         self.faults: set[str] = set()
-        self.tap: Callable[[Block], None] | None = None  # gets all audio
         self._listen: _Listen | None = None
         self._next: Loaded | None = None
         self._version = version("stationvoice")
@@ -108,10 +107,11 @@ class Kiosk:
             raise Refused("no_microphone", self.source.trouble)
         guard, timeout = request.guard_ms / 1000, request.timeout_ms / 1000
         recognizer = self.loaded.recognizer.with_thresholds(self.settings.accept, self.settings.confirm)
-        turn = Turn(recognizer, self.background, self.settings.endpointing, guard, timeout, codes, request.sentence)
-        self._listen, self.source.feed.wake = _Listen(peer, request.id, turn), self._wake
-        self.source.feed.slack_seconds = turn.slack_seconds
-        self.source.cue(guard)
+        endpointer = Endpointer(
+            recognizer, self.capture.noise_tracker, self.settings.endpointing, guard, timeout, codes, request.sentence
+        )
+        self._listen = _Listen(peer, request.id, endpointer)
+        self.capture.start(endpointer, guard, self._wake)
         peer.send("listening", request.id)
 
     def cancel(self, peer: Peer, number: int | None = None) -> None:
@@ -121,36 +121,31 @@ class Kiosk:
             self._end("cancelled")
 
     def take_audio(self) -> None:
-        for block in self.source.feed.drain():
-            if block.rate != self.background.rate:  # another device
-                self.lose_audio()
-                self.background = Background(block.rate)
-            if self.tap:
-                self.tap(block)
-            if self._listen:
-                self._advance(self._listen, block)
-            else:
-                self.background.add(block.samples)
-        self.set_fault("microphone_missing", self.source.trouble)
-        self.set_fault("microphone_dead", "no signal" if self.background.dead and not self.source.trouble else None)
-        if self.source.trouble:
-            self.lose_audio()
-
-    def lose_audio(self) -> None:
-        if self._listen:
-            self._report(self._listen, self._listen.turn.reject(Reason.LOST_AUDIO), None)
-
-    def _advance(self, listen: _Listen, block: Block) -> None:
-        turn, announced, started = listen.turn, listen.turn.heard_sound, time.monotonic()
-        turn.push(block)
-        self.source.feed.slack_seconds = turn.slack_seconds
-        if turn.heard_sound and not announced:
+        """Process the audio that has arrived, and tell the peers what follows from it."""
+        listen, started = self._listen, time.monotonic()
+        announced = listen and listen.endpointer.heard_sound
+        self.capture.pump()
+        trouble = self.source.trouble
+        self.set_fault("microphone_missing", trouble)
+        self.set_fault("microphone_dead", "no signal" if self.capture.noise_tracker.dead and not trouble else None)
+        if listen is None:
+            return
+        endpointer = listen.endpointer
+        if endpointer.heard_sound and not announced:
             listen.peer.send("speech", listen.id)
-        if turn.result:
-            self._report(listen, turn.result, turn.quiet_seconds + time.monotonic() - started)
-        elif turn.over:
+        if endpointer.result:
+            lost = endpointer.result.reason is Reason.LOST_AUDIO
+            self._report(
+                listen, endpointer.result, None if lost else endpointer.quiet_seconds + time.monotonic() - started
+            )
+        elif endpointer.over:
             listen.peer.send("timeout", listen.id)
             self._end("timeout")
+
+    def lose_audio(self) -> None:
+        """End the listen under way, if any, with `lost_audio`."""
+        if self._listen:
+            self._report(self._listen, self._listen.endpointer.reject(Reason.LOST_AUDIO), None)
 
     def _report(self, listen: _Listen, result: Result, latency: float | None) -> None:
         if result.status is Status.REJECTED:  # so that no firmware can act on one by mistake
@@ -158,15 +153,16 @@ class Kiosk:
         while len(pack(result.as_dict())) > MAX_SALE_MESSAGE - _ENVELOPE_BYTES:
             spare = len(result.candidates) > len(result.slots or ())
             shorter = dataclasses.replace(result, candidates=result.candidates[:-1])
-            result = shorter if spare else listen.turn.reject(Reason.TOO_LONG)
+            result = shorter if spare else listen.endpointer.reject(Reason.TOO_LONG)
         listen.peer.send("result", listen.id, **result.as_dict())
         log.info("%s %s", result.status, result.reason or f"{result.confidence:.2f}")  # not where anyone is going
-        self.counters.count_result(result, latency, listen.turn.waited_for_more)
+        self.counters.count_result(result, latency, listen.endpointer.waited_for_more)
         self._end(None)
 
     def _end(self, ending: str | None) -> None:
         if ending:
             self.counters.endings[ending] += 1
-        self._listen = self.source.feed.wake = None
+        self._listen = None
+        self.capture.stop()
         if self._next:
             self.use(self._next)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stationvoice.service import requests
 from stationvoice_bridge.errors import BridgeError, Refused
-from stationvoice_bridge.keys import read_key, signature
-from stationvoice_bridge.messages import pack, unpack
-from stationvoice_bridge.port import Port
+from stationvoice_bridge.protocol import requests
+from stationvoice_bridge.protocol.keys import read_key, signature
+from stationvoice_bridge.protocol.messages import pack, unpack
+from stationvoice_bridge.transport.port import Port
 
 
 @dataclass(eq=False)

@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 
 from stationvoice.audio.sources import Source
-from stationvoice.service import requests
 from stationvoice.service.diagnostics import Diagnostics, Task
 from stationvoice.service.health import RecentLog, tell_systemd
 from stationvoice.service.kiosk import Kiosk
@@ -16,9 +15,10 @@ from stationvoice.service.peers import Peer
 from stationvoice.service.settings import Settings, SettingsFile
 from stationvoice.service.store import BundleStore, Loaded
 from stationvoice_bridge.errors import Refused
-from stationvoice_bridge.link import SILENCE_SECONDS, Change, Event
-from stationvoice_bridge.messages import unpack
-from stationvoice_bridge.port import Port
+from stationvoice_bridge.protocol import requests
+from stationvoice_bridge.protocol.messages import unpack
+from stationvoice_bridge.transport.link import SILENCE_SECONDS, Change, Event
+from stationvoice_bridge.transport.port import Port
 
 log = logging.getLogger(__name__)
 

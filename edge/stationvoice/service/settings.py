@@ -10,10 +10,10 @@ import tomlkit
 import tomlkit.exceptions
 from msgspec import Meta, Struct
 
+from stationvoice.endpoint.endpointer import EndpointSettings
 from stationvoice.errors import StationVoiceError
-from stationvoice.listening import Endpointing
 from stationvoice_bridge.atomic import write_atomically
-from stationvoice_bridge.port import BAUDS, PortSettings
+from stationvoice_bridge.transport.port import BAUDS, PortSettings
 
 TUNABLE = ("accept", "confirm", "onset_db", "pause_ms", "long_pause_ms")  # `diag set` cannot cut its own line
 
@@ -28,9 +28,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     bundle: str | None = None
     accept: Annotated[float, Meta(gt=0.5, le=1)] | None = None  # None: the bundle's own
     confirm: Annotated[float, Meta(ge=0, le=1)] | None = None
-    onset_db: Annotated[float, Meta(ge=2, le=40)] = Endpointing.onset_db
-    pause_ms: Annotated[int, Meta(ge=160, le=2000)] = Endpointing.pause_ms
-    long_pause_ms: Annotated[int, Meta(ge=160, le=3000)] = Endpointing.long_pause_ms
+    onset_db: Annotated[float, Meta(ge=2, le=40)] = EndpointSettings.onset_db
+    pause_ms: Annotated[int, Meta(ge=160, le=2000)] = EndpointSettings.pause_ms
+    long_pause_ms: Annotated[int, Meta(ge=160, le=3000)] = EndpointSettings.long_pause_ms
 
     def __post_init__(self) -> None:
         if self.long_pause_ms < self.pause_ms:
@@ -38,7 +38,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         if self.port is not None and self.port == self.service_port:
             raise ValueError("service_port must be another port than port")
 
-    def overridden(self, options: Mapping[str, object]) -> "Settings":
+    def overridden(self, options: Mapping[str, object]) -> Settings:
         """With those command-line options that were given."""
         given = {name: value for name, value in options.items() if value is not None}
         try:
@@ -51,8 +51,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         return PortSettings(self.baud, self.parity, self.stop_bits)
 
     @property
-    def endpointing(self) -> Endpointing:
-        return Endpointing(self.onset_db, self.pause_ms, self.long_pause_ms)
+    def endpointing(self) -> EndpointSettings:
+        return EndpointSettings(self.onset_db, self.pause_ms, self.long_pause_ms)
 
 
 class SettingsFile:

@@ -19,12 +19,12 @@ import msgspec
 import platformdirs
 from msgspec import Meta, Struct
 
-from stationvoice.bundle import BUNDLE, SHIPPED, locate
+from stationvoice.bundle.format import BUNDLE, SHIPPED, locate
 from stationvoice.errors import FormatError, StationVoiceError
 from stationvoice.recognizer import Recognizer
-from stationvoice.startup import ready
+from stationvoice.service.startup import ready
 from stationvoice_bridge.atomic import write_atomically
-from stationvoice_bridge.blocks import BLOCK_BYTES, digests
+from stationvoice_bridge.protocol.blocks import BLOCK_BYTES, digests
 
 log = logging.getLogger(__name__)
 

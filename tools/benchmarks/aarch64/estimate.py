@@ -8,11 +8,11 @@ from pathlib import Path
 from aarch64.emulator import Board
 from aarch64.inner_loops import Listing
 from stationvoice import Recognizer
-from stationvoice.acoustic.lanes import WIDTH
-from stationvoice.acoustic.network import STRIDE, NeuralScorer
+from stationvoice.acoustic.transformer import STRIDE, TransformerScorer
 from stationvoice.audio.files import read_audio
-from stationvoice.bundle import SHIPPED
-from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
+from stationvoice.bundle.format import SHIPPED
+from stationvoice.kernels.simd import WIDTH
+from stationvoice_bridge.protocol.messages import MAX_SPEECH_SECONDS
 
 HEADER = ("Board", "Bundle", "Work a cycle", "Inner loop", "The rest", "Together")
 
@@ -36,7 +36,7 @@ def _load(recognizer: Recognizer, files: Sequence[Path]) -> tuple[str, float, fl
     """The scorer's loop; and for each second of audio, its work, and the seconds spent here outside it."""
     clips, scorer = [read_audio(file, MAX_SPEECH_SECONDS) for file in files], recognizer.bundle.model.scorer
     frames = [len(recognizer.energies(*clip)) for clip in clips]
-    if isinstance(scorer, NeuralScorer):
+    if isinstance(scorer, TransformerScorer):
         loop, kernel, block = "dense", "_multiply", STRIDE * _ROWS
         each_frame = (sum(layer.weights.size for layer in scorer.layers) + scorer.first.weights.size) / STRIDE
     else:

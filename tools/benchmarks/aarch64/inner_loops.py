@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from stationvoice import Recognizer
-from stationvoice.acoustic import dense, features, layers, mixtures, spectrum
-from stationvoice.bundle import SHIPPED
+from stationvoice.acoustic import dense, gmm, layers
+from stationvoice.bundle.format import SHIPPED
+from stationvoice.features import filterbank, mfcc
 
 _LOOP = re.compile(r"^(\.LBB\w+):\n(?:\t.*\n)*?\t(?:b\.\w+|cbn?z)\t.*\1\n", re.M)
 _ITERATIONS = 1000
@@ -27,14 +28,14 @@ def hot_loops(has_dot_product: bool) -> dict[str, HotLoop]:
     """Work is in multiply-adds for the dense layers, and in dimensions of a Gaussian in a frame for the mixtures."""
     return {
         "dense": HotLoop(dense._multiply, "sdot" if has_dot_product else "smlal2?", 16),
-        "mixtures": HotLoop(mixtures._score, "fmla", 2),
+        "mixtures": HotLoop(gmm._score, "fmla", 2),
         "rounding": HotLoop(dense._round, "fcvtzs"),
         "attention": HotLoop(layers._product, "fmla"),
         "softmax": HotLoop(layers._softmax, "fmla"),
         "gelu": HotLoop(layers.gelu, "fmla"),
         "layer norm": HotLoop(layers.standardise, "fmul"),
-        "projection": HotLoop(features._project, "fmla"),
-        "window": HotLoop(spectrum._windowed, "fmul"),
+        "projection": HotLoop(mfcc._project, "fmla"),
+        "window": HotLoop(filterbank._windowed, "fmul"),
     }
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stationvoice_tools.korean.names import main_name, pronounce
-from stationvoice_tools.korean.phones import phones_of
+from stationvoice_tools.g2p.phones import phones_of
+from stationvoice_tools.stations.names import main_name, pronounce
 
 # The nearest English phones; where two are near, the one that did better on the tuning tasks. A key that begins
 # with ^ is for the start of a name, where lax stops are voiceless.

@@ -1,1 +1,1 @@
-"""Recordings, transcripts and their augmentation."""
+"""Speech corpora: manifests, public layouts, and decoded audio."""

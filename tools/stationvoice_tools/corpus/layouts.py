@@ -8,8 +8,8 @@ from pathlib import Path
 
 from stationvoice.errors import StationVoiceError
 from stationvoice_tools.corpus.manifest import Utterance, read_manifest, seconds
-from stationvoice_tools.korean.spelling import normalise
-from stationvoice_tools.tables import read_text
+from stationvoice_tools.g2p.normalisation import normalise
+from stationvoice_tools.io.tables import read_text
 
 # Commands of a wav.scp that only decode one file. None is ever run: that file is read directly.
 _DECODING = re.compile(r"(?:\S*/)?(?:cat|flac(?: -[cds]+| --decode| --stdout| --silent)+|sph2pipe -f wav(?: -p)?|sox)")

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
+
 from stationvoice.errors import StationVoiceError
-from stationvoice_tools.korean.spelling import normalise
-from stationvoice_tools.tables import Row, read_table
+from stationvoice_tools.g2p.normalisation import normalise
+from stationvoice_tools.io.tables import Row, read_table
 
 _COLUMNS = {
     "path": ("file", "파일", "파일명", "경로"),
@@ -50,3 +52,9 @@ def seconds(text: str, source: str) -> float:
     except ValueError:
         pass
     raise StationVoiceError(f"{source}: start and end must be a time in seconds, not {text!r}")
+
+
+class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
+    manifest: str
+    name: str = ""
+    licence: str = "not stated"

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stationvoice.acoustic.spectrum import Filterbank
-from stationvoice.arrays import offsets
 from stationvoice.errors import StationVoiceError
+from stationvoice.features.filterbank import Filterbank
+from stationvoice.kernels.arrays import offsets
+from stationvoice_tools.compute.workspace import Workspace, fingerprint
+from stationvoice_tools.corpus.audio import read_mono
 from stationvoice_tools.corpus.manifest import Utterance
-from stationvoice_tools.corpus.sounds import read_mono
-from stationvoice_tools.corpus.voice import Marks, pitch_marks
-from stationvoice_tools.workspace import Workspace, fingerprint
+from stationvoice_tools.corpus.pitch_marks import Marks, pitch_marks
 
 MAX_SECONDS = 60.0
 _MIN_SECONDS = 0.1

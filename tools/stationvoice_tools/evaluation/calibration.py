@@ -9,9 +9,9 @@ import scipy.optimize
 import scipy.stats
 from msgspec.structs import astuple, replace
 
+from stationvoice.confidence.decision import DecisionSettings
+from stationvoice.confidence.features import ConfidenceFeatures
 from stationvoice.errors import StationVoiceError
-from stationvoice.meaning.decision import DecisionSettings
-from stationvoice.meaning.evidence import Clues
 from stationvoice.recognizer import HYPOTHESES, Recognizer
 from stationvoice_tools.evaluation.scoring import Rate
 
@@ -23,7 +23,7 @@ _THRESHOLDS = 1 - np.geomspace(0.45, 1e-4, 80)
 
 
 class Case(NamedTuple):
-    clues: tuple[float, ...]
+    features: tuple[float, ...]
     gaps: np.ndarray  # [HYPOTHESES] path scores less the best one
     right: bool
     weight: float = 1.0
@@ -47,13 +47,13 @@ def cases_of(recognizer: Recognizer, scores: np.ndarray | None, codes: Set[str])
             continue
         gaps = np.full(HYPOTHESES, -np.inf)
         gaps[: len(hypotheses)] = [h.score - hypotheses[0].score for h in hypotheses[:HYPOTHESES]]
-        clues = astuple(recognizer.witness.examine(scores, hypotheses[0]).clues)
-        cases.append(Case(clues, gaps, entries[hypotheses[0].entry].code in codes, weight))
+        features = astuple(recognizer.confidence_extractor.extract(scores, hypotheses[0]).features)
+        cases.append(Case(features, gaps, entries[hypotheses[0].entry].code in codes, weight))
     return cases
 
 
-def confidences(settings: DecisionSettings, clues: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    return settings.in_list(clues) * settings.shares(gaps)[:, 0]
+def confidences(settings: DecisionSettings, features: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    return settings.in_list(features) * settings.shares(gaps)[:, 0]
 
 
 def columns(cases: Sequence[Case]) -> list[np.ndarray]:
@@ -62,8 +62,8 @@ def columns(cases: Sequence[Case]) -> list[np.ndarray]:
 
 def fit(cases: Sequence[Case], start: DecisionSettings, stiffness: float) -> DecisionSettings:
     """Least log loss, with a pull towards `start`. A clue that never varies keeps its weight."""
-    clues, gaps, right, weights = columns(cases)
-    first, means, spreads = np.array(astuple(start.weights)), clues.mean(axis=0), clues.std(axis=0)
+    features, gaps, right, weights = columns(cases)
+    first, means, spreads = np.array(astuple(start.weights)), features.mean(axis=0), features.std(axis=0)
     gains = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6)
 
     def settings(steps: np.ndarray) -> DecisionSettings:
@@ -71,10 +71,10 @@ def fit(cases: Sequence[Case], start: DecisionSettings, stiffness: float) -> Dec
         change = steps[:-1] * gains
         change[0] = steps[0] - change @ means
         temperature = start.temperature * math.exp(np.clip(steps[-1], -3, 3))
-        return replace(start, weights=Clues(*(first + change).tolist()), temperature=temperature)
+        return replace(start, weights=ConfidenceFeatures(*(first + change).tolist()), temperature=temperature)
 
     def loss(steps: np.ndarray) -> float:
-        sure = confidences(settings(steps), clues, gaps)
+        sure = confidences(settings(steps), features, gaps)
         misfit = -weights @ np.log(np.where(right, sure, 1 - sure) + 1e-6)
         return float(misfit + stiffness / 10 * steps @ steps) / len(cases)
 
@@ -117,8 +117,8 @@ def calibrate_site(
         settings = fitted(folds != fold)
         for i in np.flatnonzero(folds == fold).tolist():
             if case := heard[i][0]:
-                clues, gaps = np.array([case.clues]), case.gaps[None]
-                old[i], new[i] = confidences(start, clues, gaps)[0], confidences(settings, clues, gaps)[0]
+                features, gaps = np.array([case.features]), case.gaps[None]
+                old[i], new[i] = confidences(start, features, gaps)[0], confidences(settings, features, gaps)[0]
                 right[i] = case.right
 
     def rates(accepted: np.ndarray) -> tuple[Rate, Rate]:

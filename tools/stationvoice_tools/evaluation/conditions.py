@@ -8,13 +8,13 @@ import numpy as np
 
 from stationvoice.audio.convert import Resampler, check_rate, to_mono
 from stationvoice.errors import StationVoiceError
-from stationvoice_bridge.messages import MAX_SPEECH_SECONDS
-from stationvoice_tools.corpus import sounds
+from stationvoice_bridge.protocol.messages import MAX_SPEECH_SECONDS
+from stationvoice_tools.corpus import audio
 from stationvoice_tools.corpus.manifest import Utterance
 
 _ECHO_SECONDS = 0.2  # a room rings on after the word
 
-_noises, _rooms = functools.lru_cache(4)(sounds.read_sounds), functools.lru_cache(4)(sounds.read_rooms)
+_noises, _rooms = functools.lru_cache(4)(audio.read_sounds), functools.lru_cache(4)(audio.read_rooms)
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Conditions:
             raise StationVoiceError(f"the SNR must be -50 to 100 dB, not {self.snr}")
         if self.rate is not None:
             check_rate(self.rate)
-        sounds.sound_files(self.noise)
-        sounds.sound_files(self.rooms)
+        audio.sound_files(self.noise)
+        audio.sound_files(self.rooms)
 
     def __str__(self) -> str:
         changes = (
@@ -42,14 +42,14 @@ class Conditions:
 
     def clip(self, utterance: Utterance, number: int) -> tuple[np.ndarray, int]:
         """Samples and their rate. The clip's `number` picks its room and its stretch of noise."""
-        channels, rate = sounds.read_recording(utterance.path, MAX_SPEECH_SECONDS, utterance.start, utterance.end)
+        channels, rate = audio.read_recording(utterance.path, MAX_SPEECH_SECONDS, utterance.start, utterance.end)
         if not (self.noise or self.rooms or self.rate) or not len(channels) or not np.isfinite(channels).all():
             return channels, rate
         samples, random = to_mono(channels), np.random.default_rng(number)
         if rooms := _rooms(self.rooms, rate):
             room = rooms[number % len(rooms)]
-            samples = sounds.convolve(np.pad(samples, (0, round(_ECHO_SECONDS * rate))), room / np.linalg.norm(room))
+            samples = audio.convolve(np.pad(samples, (0, round(_ECHO_SECONDS * rate))), room / np.linalg.norm(room))
         if noises := _noises(self.noise, rate):
-            noise = sounds.excerpt(noises[random.integers(len(noises))], len(samples), random)
-            samples = sounds.add_noise(samples, noise, sounds.speech_power(samples, rate), self.snr)
+            noise = audio.excerpt(noises[random.integers(len(noises))], len(samples), random)
+            samples = audio.add_noise(samples, noise, audio.speech_power(samples, rate), self.snr)
         return Resampler(rate, self.rate or rate).push(samples, last=True), self.rate or rate

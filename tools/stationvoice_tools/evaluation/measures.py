@@ -10,8 +10,8 @@ import numpy as np
 import scipy.cluster.vq
 
 from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE
-from stationvoice.meaning.evidence import Evidence
-from stationvoice_tools.hmm.norms import unit_norms
+from stationvoice.confidence.features import Evidence
+from stationvoice_tools.evaluation.ncm_statistics import unit_norms
 
 Normaliser = Callable[[Evidence], np.ndarray]  # one value for each phone, for `soft_minimum`
 

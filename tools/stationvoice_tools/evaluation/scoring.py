@@ -11,12 +11,12 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from stationvoice.bundle import Model
+from stationvoice.bundle.format import Model
+from stationvoice.decoder.vocabulary import Entry
 from stationvoice.recognizer import Recognizer
 from stationvoice.result import Result, Status
-from stationvoice.search.vocabulary import Entry
-from stationvoice_tools.korean.names import written_forms
-from stationvoice_tools.korean.spelling import PronunciationError, normalise
+from stationvoice_tools.g2p.normalisation import PronunciationError, normalise
+from stationvoice_tools.stations.names import written_forms
 
 Clip = tuple[str, np.ndarray, int]  # its text, samples and rate
 
@@ -33,7 +33,7 @@ class Rate(Struct, frozen=True):
     interval: tuple[float, float] | None
 
     @classmethod
-    def of(cls, events: Iterable[bool]) -> "Rate":
+    def of(cls, events: Iterable[bool]) -> Rate:
         happened = list(events)
         count, total = sum(happened), len(happened)
         if not total:

@@ -10,8 +10,9 @@ from torch import nn
 from torch.nn import functional
 
 from stationvoice.acoustic.layers import TAPS
-from stationvoice.acoustic.network import BANDS, STRIDE, positions
+from stationvoice.acoustic.transformer import STRIDE, positions
 from stationvoice.errors import StationVoiceError
+from stationvoice.features.log_mel import BANDS
 
 _MAX_STEPS = 1500
 _PREFIX = "model.encoder."

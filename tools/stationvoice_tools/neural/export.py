@@ -9,12 +9,12 @@ from torch import nn
 
 from stationvoice.acoustic.dense import Dense
 from stationvoice.acoustic.layers import TAPS
-from stationvoice.acoustic.network import Block, NeuralScorer
+from stationvoice.acoustic.transformer import Block, TransformerScorer
 from stationvoice_tools.neural.encoder import Encoder, Layer
-from stationvoice_tools.packing.quantise import float_layer
+from stationvoice_tools.neural.quantise import float_layer
 
 
-def export(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> NeuralScorer:
+def export(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> TransformerScorer:
     """`spectra` are batches of typical input, which show the range of every activation."""
     inputs = _observe(encoder, spectra)
 
@@ -38,10 +38,10 @@ def export(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> NeuralScorer:
 
     blocks = tuple(block(cast(Layer, layer)) for layer in encoder.layers)
     head = dense(encoder.head, after=encoder.layer_norm)
-    return NeuralScorer(convolution(encoder.conv1), convolution(encoder.conv2), encoder.heads, blocks, head)
+    return TransformerScorer(convolution(encoder.conv1), convolution(encoder.conv2), encoder.heads, blocks, head)
 
 
-def imported(scorer: NeuralScorer) -> Encoder:
+def imported(scorer: TransformerScorer) -> Encoder:
     """The other way. Its layer norms start plain, since theirs are folded into the layers after them."""
     width, inner = scorer.first.shape[0], scorer.blocks[0].expand.shape[0] if scorer.blocks else 1
     encoder = Encoder(width, scorer.heads, inner, len(scorer.blocks), scorer.states)

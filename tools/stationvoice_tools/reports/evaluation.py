@@ -86,5 +86,5 @@ def _calibration(runs: Sequence[Run]) -> Axes:
         _, bins, counts = np.unique(confidence_bins(confidences), return_inverse=True, return_counts=True)
         points = np.bincount(bins, confidences) / counts, np.bincount(bins, right) / counts
         axes.plot(*points, color=colour, linewidth=0.8)
-        axes.scatter(*points, 8 + 400 * counts / max(1, counts.sum()), colour, alpha=0.7)
+        axes.scatter(*points, 8 + 400 * counts / max(1, int(counts.sum())), colour, alpha=0.7)
     return axes

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stationvoice.acoustic.tying import LEFT, Tying
-from stationvoice.bundle import BUNDLE, locate
+from stationvoice.bundle.format import BUNDLE, locate
 from stationvoice.errors import StationVoiceError
-from stationvoice_tools.hmm.thresholds import PAPER_MODELS, regress
-from stationvoice_tools.korean.phones import CLASSES, letters_of
+from stationvoice_tools.g2p.phones import CLASSES, letters_of
+from stationvoice_tools.gmm.thresholds import PAPER_MODELS, regress
+from stationvoice_tools.io.tables import read_table
 from stationvoice_tools.reports.page import COLOURS, check_page, new_axes, svg, write_page
-from stationvoice_tools.tables import read_table
-from stationvoice_tools.trained import read_trained
+from stationvoice_tools.training.trained import read_trained
 
 _COLUMNS = ("pcount", "scount", "crate", "threshold")
 _MAX_DEPTH = 60
@@ -21,8 +21,8 @@ _MAX_DEPTH = 60
 
 class _Node(NamedTuple):
     text: str
-    yes: "_Node | None" = None
-    no: "_Node | None" = None
+    yes: _Node | None = None
+    no: _Node | None = None
 
 
 def draw(bundle: str | None, page: Path | None = None, phone: str | None = None, **_others: bool) -> None:

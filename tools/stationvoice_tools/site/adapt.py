@@ -8,30 +8,26 @@ import numpy as np
 from msgspec.structs import replace
 
 from stationvoice import Recognizer
-from stationvoice.acoustic.features import Analysis
-from stationvoice.acoustic.network import NeuralScorer
-from stationvoice.acoustic.scorer import MixtureScorer, Scorer
-from stationvoice.bundle import BUNDLE, Bundle, Model, SelfTest, locate
+from stationvoice.acoustic.scorer import Scorer
+from stationvoice.bundle.format import BUNDLE, Bundle, Model, SelfTest, locate
+from stationvoice.decoder.vocabulary import Entry
 from stationvoice.errors import StationVoiceError
-from stationvoice.search.vocabulary import Entry
-from stationvoice_tools.corpus.augment import Augmentation
+from stationvoice_tools.align.forced import Alignment, align_batch, skip_misfits
+from stationvoice_tools.align.transcribed import TranscribedCorpus
+from stationvoice_tools.augment.environment import Augmentation
+from stationvoice_tools.augment.sampler import SegmentSampler
+from stationvoice_tools.compute.workspace import Workspace, open_workspace
 from stationvoice_tools.corpus.layouts import read_corpus
-from stationvoice_tools.corpus.manifest import Utterance
+from stationvoice_tools.corpus.manifest import Corpus, Utterance
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import AnswerKey, Clip, Summary, before_and_after, run_clips, summarise
-from stationvoice_tools.hmm.adaptation import adapt_mixtures
-from stationvoice_tools.hmm.alignment import Alignment, align_batch, skip_misfits
-from stationvoice_tools.hmm.pieces import Cutter
-from stationvoice_tools.hmm.speech import Speech
-from stationvoice_tools.korean.names import pronounce
-from stationvoice_tools.korean.spelling import PronunciationError, read_out
-from stationvoice_tools.outputs import check_output
-from stationvoice_tools.packing.quantise import quantise
-from stationvoice_tools.packing.sayings import build_vocabulary
-from stationvoice_tools.packing.stations import Station
-from stationvoice_tools.provenance import licence_of, source_of
-from stationvoice_tools.recipe import Corpus
-from stationvoice_tools.workspace import Workspace, needing_extra, open_workspace
+from stationvoice_tools.g2p.normalisation import PronunciationError, read_out
+from stationvoice_tools.graph.lexicon import build_vocabulary
+from stationvoice_tools.io.outputs import check_output
+from stationvoice_tools.stations.names import pronounce
+from stationvoice_tools.stations.station_list import Station
+from stationvoice_tools.training.provenance import licence_of, source_of
+from stationvoice_tools.training.scorer_kinds import kind_of, quantise
 
 _HELD_OUT_SHARE = 0.2  # of the utterances, in whole speakers
 _MIN_TRIALS = 30
@@ -85,7 +81,7 @@ def adapted(
 ) -> Adaptation:
     """Checkpoints go into a folder under `scratch`, which is removed afterwards."""
     model = old.model
-    if model.provenance.language != "korean" or (isinstance(model.scorer, MixtureScorer) and model.scorer.codebooks):
+    if model.provenance.language != "korean" or not kind_of(model.scorer).can_adapt(model.scorer):
         raise StationVoiceError("adapt needs a Korean bundle, of a network or of mixtures with no shared codebooks")
     held_out = _held_out(utterances)
     training = [utterance for utterance in utterances if utterance.speaker not in held_out]
@@ -125,8 +121,8 @@ class _Aligned:
     korean = True
 
     def __init__(self, model: Model, utterances: list[Utterance], work: Workspace) -> None:
-        analysis = model.scorer.front_end.analysis if isinstance(model.scorer, MixtureScorer) else Analysis()
-        self.speech = Speech(analysis, utterances, None, work, model.tying.phones)
+        config = kind_of(model.scorer).feature_config(model.scorer)
+        self.speech = TranscribedCorpus(config, utterances, None, work, model.tying.phones)
         self.key = self.speech.key
         self._scorer, self._table, self._work = model.scorer, model.tying.table().ravel(), work
 
@@ -144,19 +140,15 @@ class _Aligned:
 
 def _adapted_scorer(model: Model, site: _Aligned, work: Workspace) -> Scorer:
     copies = int(np.clip(_HEARD_SECONDS / sum(site.speech.seconds.values()), *_COPIES))
-    cutter = Cutter(site.speech, site, replace(_AUGMENTATION, copies=copies), model.scorer.bank, seed=0)
-    if isinstance(model.scorer, NeuralScorer):
-        with needing_extra("neural", "adapting a network"):
-            from stationvoice_tools.neural.schooling import adapt_network
-        return adapt_network(model.scorer, model.tying, cutter, copies, work)
-    return adapt_mixtures(model.scorer, model.tying, cutter, work)
+    sampler = SegmentSampler(site.speech, site, replace(_AUGMENTATION, copies=copies), model.scorer.bank, seed=0)
+    return kind_of(model.scorer).adapt(model.scorer, model.tying, sampler, work)
 
 
 def _trials(bundle: Bundle, held_out: _Aligned) -> list[Clip]:
     """Names and single words as they are, and from sentences their words of two syllables or more."""
     speech, key, trials = held_out.speech, AnswerKey(bundle.vocabulary.entries), list[Clip]()
     for index, utterances in enumerate(speech.batches):
-        batch, bank = speech.batch(index), speech.analysis.bank
+        batch, bank = speech.batch(index), speech.config.bank
         for i in batch.readable():
             words = read_out(utterances[i].text).split()
             if len(words) == 1 or key.codes(utterances[i].text):

@@ -4,7 +4,7 @@ import collections
 import itertools
 from collections.abc import Iterable, Mapping
 
-from stationvoice_tools.korean.phones import Phones
+from stationvoice_tools.g2p.phones import Phones
 
 _OTHERS_WEIGHT = 0.3  # of a sound that another speaker has given already
 

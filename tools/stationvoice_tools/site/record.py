@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import io
 import re
-import threading
 from pathlib import Path
 
 import filelock
@@ -13,26 +12,26 @@ import soundfile
 from msgspec.structs import replace
 
 from stationvoice import Reason, Recognizer, Result
-from stationvoice.audio.background import Background
+from stationvoice.audio.capture import Capture
 from stationvoice.audio.microphone import Microphone
 from stationvoice.audio.sources import FilePlayer, Source
-from stationvoice.commands import load_recognizer
+from stationvoice.cli.loading import load_recognizer
+from stationvoice.endpoint.endpointer import Endpointer, EndpointSettings
 from stationvoice.errors import AudioError, StationVoiceError
-from stationvoice.listening import Endpointing, Turn
 from stationvoice_bridge.atomic import write_atomically
+from stationvoice_tools.corpus.audio import is_clipped, measured_snr
 from stationvoice_tools.corpus.manifest import read_manifest
-from stationvoice_tools.corpus.sounds import is_clipped, measured_snr
 from stationvoice_tools.evaluation.scoring import AnswerKey
-from stationvoice_tools.korean.phones import phones_of
-from stationvoice_tools.korean.spelling import normalise
-from stationvoice_tools.packing.sayings import build_vocabulary
-from stationvoice_tools.packing.stations import read_stations
+from stationvoice_tools.g2p.normalisation import normalise
+from stationvoice_tools.g2p.phones import phones_of
+from stationvoice_tools.graph.lexicon import build_vocabulary
+from stationvoice_tools.io.tables import Selection, read_text
 from stationvoice_tools.site.prompts import Prompts
-from stationvoice_tools.tables import Selection, read_text
+from stationvoice_tools.stations.station_list import read_stations
 
 _HEADER = "path\tspeaker\ttext"
 _GUARD_SECONDS, _PATIENCE_SECONDS = 0.15, 6.0  # for the click of the key; for the speaker to start
-_ENDPOINTING = Endpointing(pause_ms=500)
+_ENDPOINTING = EndpointSettings(pause_ms=500)
 _MIN_PEAK, _MIN_SNR_DB = 0.01, 10.0
 
 
@@ -73,7 +72,7 @@ class _Sitting:
     def __init__(self, recognizer: Recognizer, source: Source, folder: Path, speaker: str) -> None:
         if source.trouble:
             raise AudioError(source.trouble)
-        self._recognizer, self._source, self._speaker = recognizer, source, speaker
+        self._recognizer, self._capture, self._speaker = recognizer, Capture(source), speaker
         self._key, self._manifest = AnswerKey(recognizer.bundle.vocabulary.entries), folder / "manifest.tsv"
         self._text, self._rows = _HEADER, []
         if self._manifest.exists():  # it is only ever added to, so that columns of the user's own are kept
@@ -102,41 +101,25 @@ class _Sitting:
         print(f"{self._manifest}: {len(own)} takes by {self._speaker}, {len(self._rows)} in all")
 
     def _take(self, name: str) -> None:
-        turn, rate = self._listen()
-        if turn.result is None or turn.result.reason in (Reason.TOO_LONG, Reason.LOST_AUDIO):
-            print(f"  not kept: {turn.result.reason if turn.result else 'nothing was heard'}")
+        endpointer = self._capture.listen(
+            lambda noise: Endpointer(self._recognizer, noise, _ENDPOINTING, _GUARD_SECONDS, _PATIENCE_SECONDS),
+            _GUARD_SECONDS,
+        )
+        rate = self._capture.noise_tracker.rate
+        if endpointer.result is None or endpointer.result.reason in (Reason.TOO_LONG, Reason.LOST_AUDIO):
+            print(f"  not kept: {endpointer.result.reason if endpointer.result else 'nothing was heard'}")
             return
-        doubt = self._doubt(name, turn.samples, rate, turn.result)
+        doubt = self._doubt(name, endpointer.samples, rate, endpointer.result)
         if doubt and _ask(f"  {doubt}. Type k to keep it, or just Enter to drop it") != "k":
             return
         path, data = f"{self._speaker}/{hashlib.sha256(name.encode()).hexdigest()[:12]}.flac", io.BytesIO()
-        soundfile.write(data, turn.samples.clip(-1, 1), rate, "PCM_16", format="FLAC")
+        soundfile.write(data, endpointer.samples.clip(-1, 1), rate, "PCM_16", format="FLAC")
         write_atomically(self._manifest.parent / path, data.getvalue())
         if f"\n{path}\t" not in self._text:
             self._text += f"\n{path}\t{self._speaker}\t{name}"
             self._rows.append((self._speaker, name))
             write_atomically(self._manifest, f"{self._text}\n".encode())
         print("  kept")
-
-    def _listen(self) -> tuple[Turn, int]:
-        feed, arrived = self._source.feed, threading.Event()
-        feed.wake, turn, background = arrived.set, None, None
-        while not (turn and turn.over):
-            if self._source.trouble:
-                raise AudioError(self._source.trouble)
-            for block in feed.drain():
-                background = background or Background(block.rate)
-                if turn:
-                    turn.push(block._replace(lost_before=block.lost_before and turn.heard_sound))
-                else:  # what came while the prompt was being read
-                    background.add(block.samples)
-            if background and not turn:
-                turn = Turn(self._recognizer, background, _ENDPOINTING, _GUARD_SECONDS, _PATIENCE_SECONDS)
-                self._source.cue(_GUARD_SECONDS)
-            arrived.wait(0.5)
-            arrived.clear()
-        assert background
-        return turn, background.rate
 
     def _doubt(self, name: str, samples: np.ndarray, rate: int, result: Result) -> str | None:
         if is_clipped(samples):

@@ -1,0 +1,1 @@
+"""The bundle format, and the checked container that it is stored in."""

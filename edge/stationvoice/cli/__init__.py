@@ -1,0 +1,1 @@
+"""The `stationvoice` command, and the subcommands of the base install."""

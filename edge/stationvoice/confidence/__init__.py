@@ -1,0 +1,1 @@
+"""Confidence: its features, the normalised confidence measure (NCM), and the calibrated decision."""

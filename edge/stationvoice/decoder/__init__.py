@@ -1,0 +1,1 @@
+"""Viterbi search: isolated words, continuous speech, the phone loop, and n-gram models."""

@@ -1,0 +1,1 @@
+"""Endpointing: where an utterance starts and ends in live audio."""

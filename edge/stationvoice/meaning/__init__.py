@@ -1,1 +1,0 @@
-"""From the likeliest names to a decision."""

@@ -1,0 +1,1 @@
+"""Language understanding: the domain, semantic error correction, and slot filling."""

@@ -1,0 +1,23 @@
+"""The part of a bundle that whole requests need."""
+
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from stationvoice.decoder.continuous import SentenceSettings
+from stationvoice.decoder.network import MAX_UNITS, DecodingNetwork
+from stationvoice.decoder.vocabulary import MAX_ENTRIES
+from stationvoice.kernels.arrays import check_integers
+from stationvoice.nlu.domain import Domain
+
+
+class Language(Struct, frozen=True, forbid_unknown_fields=True):
+    domain: Domain
+    search: SentenceSettings
+    network: DecodingNetwork
+    names: Annotated[str, Meta(max_length=50 * MAX_UNITS)]  # each way to write an entry of the vocabulary, a line each
+    name_entries: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_integers("name_entries", self.name_entries, range(MAX_ENTRIES), self.names.count("\n") + 1)

@@ -1,1 +1,0 @@
-"""From state scores to the likeliest names."""

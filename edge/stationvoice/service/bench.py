@@ -1,0 +1,83 @@
+"""What recognition costs on this very machine: `stationvoice bench`, and `diag bench`."""
+
+import platform
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stationvoice import samples
+from stationvoice.audio.files import read_audio
+from stationvoice.audio.noise_tracker import NoiseTracker
+from stationvoice.audio.sources import BLOCK_SECONDS, Block
+from stationvoice.endpoint.endpointer import Endpointer, EndpointSettings
+from stationvoice.errors import AudioError
+from stationvoice.kernels.int8_dot import INSTRUCTIONS
+from stationvoice.kernels.jit import target
+from stationvoice.recognizer import Recognizer
+from stationvoice.service.vitals import vital_signs
+from stationvoice_bridge.protocol.messages import MAX_SPEECH_SECONDS
+
+_MICROPHONE_RATE = 48_000
+
+Job = Callable[[], float]  # gives the seconds of audio that it took in
+
+
+def measure(
+    recognizer: Recognizer, seconds: float, files: Sequence[Path] = (), between: Callable[[], None] = lambda: None
+) -> dict[str, Any]:
+    """Repeats each kind of work for its share of `seconds`. `between` runs before each round, and may raise."""
+    kinds = {"name": [_recognising(recognizer, file, False) for file in files or (samples.STATION, samples.YES)]}
+    if recognizer.bundle.language:
+        kinds["sentence"] = [_recognising(recognizer, file, True) for file in files or (samples.REQUEST,)]
+    kinds["waiting"] = [_waiting(recognizer)]
+    timings = {kind: _timed(jobs, seconds / len(kinds), between) for kind, jobs in kinds.items()}
+    return {
+        "machine": platform.machine(),
+        "core": target()[0],
+        "instructions": INSTRUCTIONS,
+        "bundle": recognizer.bundle.model.provenance.name,
+        "names": len(recognizer.codes),
+        **timings,
+        **vital_signs(),
+    }
+
+
+def _recognising(recognizer: Recognizer, file: Path, sentence: bool) -> Job:
+    clip, rate = read_audio(file, MAX_SPEECH_SECONDS)
+    if not recognizer.energies(clip, rate).size:  # it would be rejected before any work is done
+        raise AudioError(f"{file}: there is nothing to time: it must hold sound, for {MAX_SPEECH_SECONDS:g} s at most")
+
+    def job() -> float:
+        recognizer.recognize(clip, rate, sentence=sentence)
+        return len(clip) / rate
+
+    return job
+
+
+def _waiting(recognizer: Recognizer) -> Job:
+    """Endpointing, for one block of a listen in which nobody speaks."""
+    hiss = 0.002 * np.random.default_rng(0).standard_normal(round(BLOCK_SECONDS * _MICROPHONE_RATE), np.float32)
+    endpointer = Endpointer(recognizer, NoiseTracker(_MICROPHONE_RATE), EndpointSettings())
+
+    def job() -> float:
+        endpointer.push(Block(hiss, _MICROPHONE_RATE, lost_before=False))
+        return BLOCK_SECONDS
+
+    return job
+
+
+def _timed(jobs: Sequence[Job], seconds: float, between: Callable[[], None]) -> dict[str, float]:
+    waits: list[float] = []
+    audio, cpu, deadline = 0.0, time.thread_time(), time.monotonic() + seconds
+    while not waits or time.monotonic() < deadline:
+        between()
+        for job in jobs:
+            started = time.perf_counter()
+            audio += job()
+            waits.append(time.perf_counter() - started)
+    figures = {"cpu_ms_per_s": (time.thread_time() - cpu) / audio}
+    figures |= {f"p{rank}_ms": float(np.percentile(waits, rank)) for rank in (50, 95)}
+    return {name: round(1000 * figure, 2) for name, figure in figures.items()}

@@ -1,0 +1,1 @@
+"""The `diag` and `key` subcommands, and how replies are printed."""

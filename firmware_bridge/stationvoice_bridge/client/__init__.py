@@ -1,0 +1,1 @@
+"""The controller's and the technician's ends of the protocol."""

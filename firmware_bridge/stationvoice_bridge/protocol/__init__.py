@@ -1,0 +1,1 @@
+"""What the messages say: requests, their signing, and the blocks of an update."""

@@ -1,0 +1,1 @@
+"""Reliable messages over a serial line: frames, the link, and the port."""

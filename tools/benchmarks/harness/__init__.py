@@ -1,0 +1,1 @@
+"""What benchmarks and tests run the product with."""

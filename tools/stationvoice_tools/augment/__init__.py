@@ -1,0 +1,1 @@
+"""Data augmentation: segment sampling, splicing, prosody, rooms and noise."""

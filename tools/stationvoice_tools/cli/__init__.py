@@ -1,0 +1,1 @@
+"""The subcommands that the tools add to `stationvoice`."""

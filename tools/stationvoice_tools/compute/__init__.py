@@ -1,0 +1,1 @@
+"""Where long jobs run: checkpoints, a thread pool, or a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Grapheme-to-phoneme conversion: Korean rules, and pronouncing dictionaries for other languages."""

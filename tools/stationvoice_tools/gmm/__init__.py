@@ -1,0 +1,1 @@
+"""Training tied-triphone GMM-HMMs: flat start, trees, LDA and MLLT, MMI and MLLR."""

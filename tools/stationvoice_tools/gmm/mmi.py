@@ -1,0 +1,142 @@
+"""Boosted maximum mutual information without lattices, for either scorer:
+
+    log P(piece | its own states) - log P(piece | any sequence of states)
+
+A rival path earns a little for each frame where its phone is wrong (the *boost*), which asks for a margin.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from stationvoice.acoustic.tying import STATES_PER_PHONE, Tying
+from stationvoice.kernels.arrays import offsets
+from stationvoice.kernels.jit import kernel
+
+_SLACK = 4  # frames that a boundary of the alignment may move
+_LEAK = 1e-4  # of the probability may jump to any node at any frame, so that no path is impossible
+_NEGLIGIBLE = 1e-7  # a node with a smaller share of the probability passes none on
+
+
+class StateLoop(NamedTuple):
+    """Any sequence of tied states, weighted by how often one followed another in training."""
+
+    first_arc: np.ndarray  # [states + 1]
+    targets: np.ndarray
+    weights: np.ndarray
+    initial: np.ndarray  # [states]
+    final: np.ndarray
+
+    @classmethod
+    def of(cls, follows: np.ndarray) -> StateLoop:
+        """`follows[a, b]` counts changes from state a to b. Its last row and column stand for a piece's edges."""
+        chances = follows / np.maximum(follows.sum(axis=1, keepdims=True), 1)
+        sources, targets = np.nonzero(follows[:-1, :-1])
+        first_arc = offsets(np.bincount(sources, minlength=len(follows) - 1))
+        weights = chances[sources, targets], chances[-1, :-1] + _LEAK, (follows[:-1, -1] > 0) + _LEAK
+        return cls(first_arc.astype(np.uint32), targets.astype(np.uint32), *(w.astype(np.float32) for w in weights))
+
+
+class MutualInformation:
+    def __init__(self, tying: Tying, examples: Iterable[np.ndarray], scale: float, boost: float) -> None:
+        """`examples` are the states of many pieces, frame by frame. `scale` flattens the scores."""
+        edge = tying.states
+        follows = np.zeros((edge + 1, edge + 1), np.float32)
+        for states in examples:
+            sequence = np.concatenate([[edge], states[np.diff(states, prepend=-1) != 0], [edge]])
+            np.add.at(follows, (sequence[:-1], sequence[1:]), 1)
+        self._loop, self._scale, self._boost = StateLoop.of(follows), scale, boost
+        self._phone_starts = np.append(0, tying.tree_starts()[::STATES_PER_PHONE])
+
+    def errors(self, scores: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """For one piece, the rivals' occupancy less its own: the gradient of the loss by the scaled scores."""
+        likelihoods = np.exp(_scaled_and_boosted(scores, states, self._phone_starts, self._scale, self._boost))
+        occupancy = loop_occupancy(likelihoods, self._loop)
+        subtract_chain_occupancy(likelihoods, states, occupancy)
+        return occupancy
+
+
+@kernel
+def _scaled_and_boosted(
+    scores: np.ndarray, states: np.ndarray, phone_starts: np.ndarray, scale: float, boost: float
+) -> np.ndarray:
+    """Also bring each frame's scores to between -15 and 0, so that no product of likelihoods underflows."""
+    scores = scores.copy()
+    for t in range(len(scores)):
+        row, phone = scores[t], np.searchsorted(phone_starts, states[t], side="right")
+        row[phone_starts[phone - 1] : phone_starts[phone]] -= np.float32(boost / scale)
+        best = row[0]
+        for state in range(len(row)):
+            best = max(best, row[state])
+        for state in range(len(row)):
+            row[state] = max(np.float32(scale) * (row[state] - best), np.float32(-15))
+    return scores
+
+
+@kernel
+def loop_occupancy(likelihoods: np.ndarray, loop: StateLoop) -> np.ndarray:
+    """Forward-backward: how likely each state is at each frame. Staying in a state is free, as it is in the decoder."""
+    frames, states = likelihoods.shape
+    first_arc, targets, weights, initial, final = loop
+    forward = np.empty((frames, states), np.float32)
+    arriving, leak = initial.copy(), np.float32(_LEAK / states)
+    for t in range(frames):
+        row, total = forward[t], np.float32(0)
+        for s in range(states):
+            row[s] = arriving[s] * likelihoods[t, s]
+            total += row[s]
+        for s in range(states):
+            row[s] /= total
+            arriving[s] = row[s] + leak
+        for s in range(states):
+            if row[s] > _NEGLIGIBLE:
+                for arc in range(first_arc[s], first_arc[s + 1]):
+                    arriving[targets[arc]] += row[s] * weights[arc]
+    backward, ahead = final.copy(), np.empty(states, np.float32)
+    for t in range(frames - 1, -1, -1):
+        row, total, jump = forward[t], np.float32(0), np.float32(0)
+        for s in range(states):
+            row[s] *= backward[s]
+            ahead[s] = backward[s] * likelihoods[t, s]
+            total += row[s]
+            jump += ahead[s]
+        for s in range(states):
+            row[s] /= total
+            ahead[s] /= jump
+            backward[s] = ahead[s] + leak
+        for s in range(states if t else 0):
+            if forward[t - 1, s] > _NEGLIGIBLE:
+                onward = np.float32(0)
+                for arc in range(first_arc[s], first_arc[s + 1]):
+                    onward += weights[arc] * ahead[targets[arc]]
+                backward[s] += onward
+    return forward
+
+
+@kernel
+def subtract_chain_occupancy(likelihoods: np.ndarray, labels: np.ndarray, occupancy: np.ndarray) -> None:
+    """The same for the aligned states `labels` alone, whose boundaries may each move by `_SLACK` frames."""
+    frames = len(labels)
+    chain, places = np.empty(frames, np.int32), np.empty(frames, np.int32)
+    nodes = 0
+    for t in range(frames):
+        if t == 0 or labels[t] != labels[t - 1]:
+            chain[nodes] = labels[t]
+            nodes += 1
+        places[t] = nodes - 1
+    forward, backward = np.zeros((frames, nodes + 1)), np.zeros(nodes + 1)
+    forward[0, 0] = backward[nodes - 1] = 1
+    for t in range(1, frames):
+        for n in range(places[max(0, t - _SLACK)], places[min(frames - 1, t + _SLACK)] + 1):
+            forward[t, n] = (forward[t - 1, n] + forward[t - 1, n - 1]) * likelihoods[t, chain[n]]
+        forward[t] /= forward[t].sum()
+    for t in range(frames - 1, -1, -1):
+        total = 0.0
+        for n in range(nodes):
+            total += forward[t, n] * backward[n]
+        for n in range(nodes):
+            occupancy[t, chain[n]] -= forward[t, n] * backward[n] / total
+            backward[n] *= likelihoods[t, chain[n]] / total if forward[t, n] else 0.0
+        for n in range(nodes):
+            backward[n] += backward[n + 1]

@@ -1,0 +1,1 @@
+"""Compiling lexicons and language models into the graphs that the decoders search."""

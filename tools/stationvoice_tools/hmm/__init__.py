@@ -1,1 +1,0 @@
-"""Training tied-triphone mixture models."""

@@ -1,0 +1,1 @@
+"""Text files, tables and workbooks as users save them, and checks on output paths."""

@@ -1,1 +1,0 @@
-"""From written Korean to phones."""

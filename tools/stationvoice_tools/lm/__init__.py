@@ -1,0 +1,1 @@
+"""Language models: pseudomorphemes, n-grams, the domain file and its confusion tables."""

@@ -1,0 +1,1 @@
+"""Station lists, and what passengers call each station."""
