@@ -6,8 +6,10 @@ enum { CONNECT = 1, ACCEPT, RESET, ACK, MORE, LAST };
 enum { HEADER = 10, CRC = 4, ACK_BYTES = 17, BITS_PER_BYTE = 12 };
 enum { CONNECT_MS = 250, HEARTBEAT_MS = 500, SILENCE_MS = 3000, TURNAROUND_MS = 50, SPEECH_AND_GRACE_MS = 20000 };
 
+/* Whether time has come, on a clock that wraps around. */
 static bool reached(uint32_t now, uint32_t time) { return now - time < 0x80000000u; }
 
+/* The longest that so many bytes take on the line. */
 static uint32_t line_ms(const sv_controller *sv, size_t bytes)
 {
     return (uint32_t)((uint64_t)bytes * BITS_PER_BYTE * 1000 / sv->config.baud);
@@ -72,7 +74,7 @@ static void write_frame(sv_controller *sv, uint8_t kind, uint8_t sequence, const
 }
 
 /* Undoes COBS in place and checks the CRC. Returns the length without the CRC, or 0 for a damaged frame. */
-static size_t open_frame(uint8_t *frame, size_t length)
+static size_t decode_frame(uint8_t *frame, size_t length)
 {
     size_t in = 0, out = 0;
     while (in < length) {
@@ -102,7 +104,7 @@ typedef struct {
     bool failed;
 } reader;
 
-static const uint8_t *take(reader *in, size_t length)
+static const uint8_t *read_bytes(reader *in, size_t length)
 {
     if (in->failed || length > (size_t)(in->end - in->at)) {
         in->failed = true;
@@ -112,45 +114,46 @@ static const uint8_t *take(reader *in, size_t length)
     return in->at - length;
 }
 
-static uint32_t take_number(reader *in, size_t length)
+static uint32_t read_number(reader *in, size_t length)
 {
-    const uint8_t *bytes = take(in, length);
+    const uint8_t *bytes = read_bytes(in, length);
     return bytes ? big_endian(bytes, length) : 0;
 }
 
-/* One value. Of an array or a map, only its size. */
+/* Reads one value. For an array or a map, it reads only the size, and the items follow. */
 static value read_value(reader *in)
 {
-    uint32_t tag = take_number(in, 1);
+    uint32_t tag = read_number(in, 1);
     value v = {OTHER, 0, {NULL, 0}};
     if (tag < 0x80) v.type = NUMBER, v.number = tag;
     else if (tag < 0x90) v.type = MAP, v.number = tag & 0x0F;
     else if (tag < 0xA0) v.type = ARRAY, v.number = tag & 0x0F;
     else if (tag < 0xC0) v.type = TEXT, v.number = tag & 0x1F;
     else if (tag == 0xC2 || tag == 0xC3) v.type = NUMBER, v.number = tag & 1;
-    else if (tag >= 0xC4 && tag <= 0xC6) take(in, take_number(in, 1u << (tag - 0xC4)));
-    else if (tag == 0xCA) v.type = FLOAT, v.number = take_number(in, 4);
-    else if (tag == 0xCB || tag == 0xCF) take(in, 8);
-    else if (tag >= 0xCC && tag <= 0xCE) v.type = NUMBER, v.number = take_number(in, 1u << (tag - 0xCC));
-    else if (tag >= 0xD0 && tag <= 0xD3) take(in, 1u << (tag - 0xD0));
-    else if (tag >= 0xD9 && tag <= 0xDB) v.type = TEXT, v.number = take_number(in, 1u << (tag - 0xD9));
-    else if (tag >= 0xDC && tag <= 0xDF) v.type = tag < 0xDE ? ARRAY : MAP, v.number = take_number(in, 2u << (tag & 1));
+    else if (tag >= 0xC4 && tag <= 0xC6) read_bytes(in, read_number(in, 1u << (tag - 0xC4)));
+    else if (tag == 0xCA) v.type = FLOAT, v.number = read_number(in, 4);
+    else if (tag == 0xCB || tag == 0xCF) read_bytes(in, 8);
+    else if (tag >= 0xCC && tag <= 0xCE) v.type = NUMBER, v.number = read_number(in, 1u << (tag - 0xCC));
+    else if (tag >= 0xD0 && tag <= 0xD3) read_bytes(in, 1u << (tag - 0xD0));
+    else if (tag >= 0xD9 && tag <= 0xDB) v.type = TEXT, v.number = read_number(in, 1u << (tag - 0xD9));
+    else if (tag >= 0xDC && tag <= 0xDF)
+        v.type = tag < 0xDE ? ARRAY : MAP, v.number = read_number(in, 2u << (tag & 1));
     else if (tag != 0xC0 && tag < 0xE0) in->failed = true;
 
-    if (v.type == TEXT && (v.text.text = (const char *)take(in, v.number))) v.text.length = v.number;
+    if (v.type == TEXT && (v.text.text = (const char *)read_bytes(in, v.number))) v.text.length = v.number;
     if ((v.type == ARRAY || v.type == MAP) && v.number > (size_t)(in->end - in->at)) in->failed = true;
     return v;
 }
 
 static uint32_t items_in(value v) { return v.type == MAP ? 2 * v.number : v.type == ARRAY ? v.number : 0; }
 
-/* Past whatever is inside a value, without recursion. */
+/* Skips the items of an array or a map, nested ones too, without recursion. */
 static void skip_inside(reader *in, value v)
 {
     for (uint32_t left = items_in(v); left && !in->failed; left--) left += items_in(read_value(in));
 }
 
-/* A float32 from 0 to 1, without floating point: it is mantissa * 2 ** (exponent - 150). */
+/* Converts a float32 from 0 to 1, which is mantissa * 2 ** (exponent - 150), without floating point. */
 static uint16_t thousandths(uint32_t bits)
 {
     uint32_t exponent = bits >> 23, mantissa = (bits & 0x7FFFFF) | 0x800000;
@@ -175,7 +178,7 @@ static sv_candidate read_candidate(reader *in)
     return candidate;
 }
 
-/* ---- Writing msgpack. Past the buffer's end, the length goes on counting. ---- */
+/* ---- Writing msgpack. On overflow, only request_length grows, so that one check at the end suffices. ---- */
 
 static void put(sv_controller *sv, const void *bytes, size_t length)
 {
@@ -220,25 +223,26 @@ static void begin_request(sv_controller *sv, const char *op, uint32_t id, uint8_
 
 static uint32_t next_id(sv_controller *sv) { return ++sv->last_request ? sv->last_request : ++sv->last_request; }
 
-static void tell(sv_controller *sv, sv_event *event, sv_event_type type)
+static void emit(sv_controller *sv, sv_event *event, sv_event_type type)
 {
     if (type >= SV_RESULT) sv->listen_id = 0; /* first, so that on_event may listen again */
     event->type = type;
     sv->config.on_event(sv->config.context, event);
 }
 
-static void tell_plain(sv_controller *sv, sv_event_type type)
+static void emit_plain(sv_controller *sv, sv_event_type type)
 {
     sv_event event;
     memset(&event, 0, sizeof event);
-    tell(sv, &event, type);
+    emit(sv, &event, type);
 }
 
+/* Ends the open listen here, and has the next tick send the board a cancel. */
 static void give_up_listen(sv_controller *sv, sv_event_type ending)
 {
     if (!sv->listen_id) return;
     sv->cancel_id = sv->listen_id;
-    tell_plain(sv, ending);
+    emit_plain(sv, ending);
 }
 
 static void handle_message(sv_controller *sv)
@@ -279,16 +283,16 @@ static void handle_message(sv_controller *sv)
     if (sv_text_is(op, "hello") && protocol == SV_PROTOCOL) {
         sv->ready = true;
         sv->sentences = event.sentences;
-        tell(sv, &event, SV_READY);
+        emit(sv, &event, SV_READY);
     } else if (sv_text_is(op, "fault")) {
-        tell(sv, &event, SV_FAULT);
+        emit(sv, &event, SV_FAULT);
     } else if (id && id == sv->listen_id) {
-        if (sv_text_is(op, "listening")) tell(sv, &event, SV_LISTENING);
-        if (sv_text_is(op, "speech")) tell(sv, &event, SV_SPEECH);
-        if (sv_text_is(op, "result")) tell(sv, &event, SV_RESULT);
-        if (sv_text_is(op, "cancelled")) tell(sv, &event, SV_CANCELLED);
-        if (sv_text_is(op, "timeout")) tell(sv, &event, SV_TIMED_OUT);
-        if (sv_text_is(op, "error")) tell(sv, &event, SV_REFUSED);
+        if (sv_text_is(op, "listening")) emit(sv, &event, SV_LISTENING);
+        if (sv_text_is(op, "speech")) emit(sv, &event, SV_SPEECH);
+        if (sv_text_is(op, "result")) emit(sv, &event, SV_RESULT);
+        if (sv_text_is(op, "cancelled")) emit(sv, &event, SV_CANCELLED);
+        if (sv_text_is(op, "timeout")) emit(sv, &event, SV_TIMED_OUT);
+        if (sv_text_is(op, "error")) emit(sv, &event, SV_REFUSED);
     }
 }
 
@@ -353,8 +357,8 @@ static void drop_session(sv_controller *sv)
     sv->sending = sv->expected = 0;
     sv->reply_length = sv->request_length = sv->request_sent = 0;
     sv->idle_at = sv->now;
-    if (sv->listen_id) tell_plain(sv, SV_LINK_RESET);
-    if (was_up) tell_plain(sv, SV_LINK_DOWN);
+    if (sv->listen_id) emit_plain(sv, SV_LINK_RESET);
+    if (was_up) emit_plain(sv, SV_LINK_DOWN);
 }
 
 static size_t part_length(const sv_controller *sv)
@@ -424,9 +428,9 @@ void sv_receive(sv_controller *sv, const uint8_t *bytes, size_t length, uint32_t
             if (sv->frame_length < sizeof sv->frame) sv->frame[sv->frame_length++] = bytes[i];
             continue;
         }
-        size_t opened = sv->frame_length < sizeof sv->frame ? open_frame(sv->frame, sv->frame_length) : 0;
+        size_t decoded = sv->frame_length < sizeof sv->frame ? decode_frame(sv->frame, sv->frame_length) : 0;
         sv->frame_length = 0;
-        if (opened) handle_frame(sv, sv->frame, opened);
+        if (decoded) handle_frame(sv, sv->frame, decoded);
     }
     sv_tick(sv, now_ms);
 }

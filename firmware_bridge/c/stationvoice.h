@@ -14,7 +14,7 @@
 #define SV_MAX_PAYLOAD 512
 #define SV_MAX_REPLY 2048
 #ifndef SV_MAX_REQUEST
-#define SV_MAX_REQUEST 4096 /* a subset takes one byte more than each of its codes */
+#define SV_MAX_REQUEST 4096 /* each code of a listen takes its length plus one byte */
 #endif
 #ifndef SV_MAX_CANDIDATES
 #define SV_MAX_CANDIDATES 16 /* in a whole request, every slot comes before any second choice */
@@ -53,7 +53,7 @@ typedef struct {
     sv_text vocabulary; /* SV_READY: its hash */
     sv_text reason;     /* SV_RESULT: why it was rejected. SV_REFUSED: the error. SV_FAULT: which one */
     sv_text detail;     /* SV_REFUSED */
-    bool active;        /* SV_FAULT: it began, or it is over */
+    bool active;        /* SV_FAULT: true if it began, false if it ended */
     sv_status status;   /* SV_RESULT, as are the rest */
     size_t candidate_count;
     sv_candidate candidates[SV_MAX_CANDIDATES];
@@ -62,7 +62,7 @@ typedef struct {
 } sv_event;
 
 typedef struct {
-    void (*write)(void *context, const uint8_t *bytes, size_t length); /* whatever it drops is sent again */
+    void (*write)(void *context, const uint8_t *bytes, size_t length); /* may drop bytes: they are sent again */
     void (*on_event)(void *context, const sv_event *event);
     void *context;
     uint32_t baud;
@@ -84,19 +84,23 @@ typedef enum {
     SV_STARTED,
     SV_NOT_READY, /* wait for SV_READY */
     SV_BUSY,      /* a listen is under way, or the last message is still being sent: try again at the next tick */
-    SV_TOO_LONG,  /* the subset does not fit SV_MAX_REQUEST */
+    SV_TOO_LONG,  /* the codes do not fit SV_MAX_REQUEST */
     SV_NAMES_ONLY /* from sv_listen_sentence: this board takes no whole requests */
 } sv_start;
 
+/* Call once, before anything else. The configuration is copied. now_ms is any clock in milliseconds. */
 void sv_init(sv_controller *sv, const sv_config *config, uint32_t now_ms);
+/* Pass in the bytes that have arrived, in chunks of any size. This may call write and on_event. */
 void sv_receive(sv_controller *sv, const uint8_t *bytes, size_t length, uint32_t now_ms);
-void sv_tick(sv_controller *sv, uint32_t now_ms); /* the clock may wrap around */
+/* Sends requests, repeats and heartbeats, and checks the time-outs. The clock may wrap around. */
+void sv_tick(sv_controller *sv, uint32_t now_ms);
 
-/* With codes NULL, any name of the vocabulary may be the result. */
+/* Starts a listen for one name: ignore guard_ms of audio, and then wait up to timeout_ms for speech to start. Only the
+ * count codes may be the result, or with codes NULL any name of the vocabulary. */
 sv_start sv_listen(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes, size_t count);
-/* Among the last subset that was sent since the link came up, without sending it again. */
+/* Like sv_listen, with the last codes that were sent since the link came up. They are not sent again. */
 sv_start sv_listen_again(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms);
-/* For a whole request, such as an origin, a destination and a date. The codes limit its stations and commands. */
+/* Listens for a whole request, such as an origin, a destination and a date. Codes limit its stations and commands. */
 sv_start sv_listen_sentence(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes,
                             size_t count);
 /* Ends the listen, if there is one, with SV_CANCELLED before it returns. */
@@ -104,6 +108,7 @@ void sv_cancel(sv_controller *sv);
 
 /* The best candidate for a slot of a whole request, such as "destination"; NULL if it was not said. */
 const sv_candidate *sv_slot(const sv_event *event, const char *slot);
+/* Whether text equals the zero-terminated string. */
 bool sv_text_is(sv_text text, const char *string);
 
 #endif

@@ -9,12 +9,13 @@ from stationvoice_bridge.errors import BridgeError
 
 
 def check_destination(path: Path) -> None:
-    """Before slow work, whose result would be lost."""
+    """Raise `BridgeError` unless `path` can be a file. Call it before slow work whose result would be lost."""
     if path.is_dir() or not path.parent.is_dir():
         raise BridgeError(f"cannot write {path}: it must be a file, in a folder that exists")
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Write `data` to a temporary file beside `path`, flush it to disk, and rename it to `path`."""
     partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

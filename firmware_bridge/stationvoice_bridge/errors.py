@@ -2,7 +2,7 @@
 
 
 class BridgeError(Exception):
-    """With a message that names the cause."""
+    """A failure of the link or its use, with a message that names the cause."""
 
 
 class LinkReset(BridgeError):
@@ -10,7 +10,7 @@ class LinkReset(BridgeError):
 
 
 class Refused(BridgeError):
-    """The board would not do it. `error` is one of the protocol's closed list."""
+    """The board answered with an error. `error` is one of the protocol's codes, and `detail` is for people."""
 
     def __init__(self, error: str, detail: str) -> None:
         super().__init__(f"{detail} ({error})")

@@ -5,13 +5,15 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from stationvoice import samples
+from stationvoice.service.health import READY
 from stationvoice_bridge import BridgeError, Controller, Ending
 from stationvoice_bridge.cli.display import describe_result
 from stationvoice_bridge.protocol.messages import Message
 from stationvoice_bridge.transport.null_modem import NullModem
+lazy from stationvoice.kernels.jit import COMPILING  # brings in numba, which `--port` should not wait for
 
 _TRIES = 3
 _ADVICE = {
@@ -25,6 +27,7 @@ _ASK_AGAIN = "다시 말씀해 주세요. (Please say it again.)"
 
 
 def demo(port: str | None, microphone: bool) -> int:
+    """Sell one ticket, through the board on `port` or a service of its own. Return 0 if one was sold, or else 1."""
     with contextlib.ExitStack() as cleanup:
         if port is None:
             print("Starting the service" + ("." if microphone else ", with synthetic speech as the passenger."))
@@ -40,21 +43,21 @@ def demo(port: str | None, microphone: bool) -> int:
 
 
 def _sell(controller: Controller) -> Message | None:
+    """Ask for a destination and have it confirmed. Return its candidate, or `None` if there is no sale."""
     for _ in range(_TRIES):
         candidates = _ask(controller, "어디로 가시나요? (Where to?)")
         if candidates and candidates[0]["code"] == "CANCEL":
             break
         for station in (candidate for candidate in candidates if candidate["kind"] == "station"):
-            answer = _ask(
-                controller, f"{station['name']}, 맞습니까? (Is that right?)", ["YES", "NO", "CANCEL"], sure=True
-            )
+            prompt = f"{station['name']}, 맞습니까? (Is that right?)"
+            answer = _ask(controller, prompt, ["YES", "NO", "CANCEL"], sure=True)
             if answer and answer[0]["code"] != "NO":
                 return station if answer[0]["code"] == "YES" else None
     return None
 
 
 def _ask(controller: Controller, prompt: str, codes: Sequence[str] | None = None, sure: bool = False) -> list[Message]:
-    """The candidates worth acting on. If `sure`, only an accepted one is."""
+    """Show a prompt, listen, and return the candidates worth acting on: if `sure`, only an accepted one."""
     print(f"machine  {prompt}")
     outcome = controller.listen(codes=codes, on_progress=lambda progress: print(f"board    {progress}"))
     if outcome.ending is not Ending.RESULT or outcome.result is None:
@@ -70,23 +73,26 @@ def _ask(controller: Controller, prompt: str, codes: Sequence[str] | None = None
 
 @contextlib.contextmanager
 def _own_service(microphone: bool) -> Iterator[str]:
-    """A service with empty settings, on a cable made of two pseudo-terminals. Gives the controller's end."""
+    """Run a service with default settings on a pair of pseudo-terminals, and yield the controller's port."""
     with NullModem() as cable, tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "stationvoice", "serve", "--port", cable.board]
         command += [] if microphone else ["--audio", str(samples.STATION), str(samples.YES)]
         places = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"), scratch)
-        with subprocess.Popen(
-            command, env={**os.environ, **places}, stderr=subprocess.PIPE, encoding="utf-8"
-        ) as service:
+        environment = {**os.environ, **places}
+        with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, encoding="utf-8") as service:
             try:
-                said = ""
-                for said in service.stderr or ():
-                    if " ready on " in said:
-                        break
-                    if "compiling" in said:
-                        print(said.partition(" INFO ")[2], end="")
-                else:
-                    raise BridgeError(f"the service did not start: {said.strip()}")
+                _wait_until_ready(service.stderr or (), notice=COMPILING)
                 yield cable.controller
             finally:
                 service.terminate()
+
+
+def _wait_until_ready(log: Iterable[str], notice: str) -> None:
+    """Read the service's log until it is ready, and print `notice` if it logs that."""
+    line = ""
+    for line in log:
+        if f" {READY} " in line:
+            return
+        if notice in line:
+            print(notice)
+    raise BridgeError(f"the service did not start: {line.strip()}")

@@ -1,4 +1,4 @@
-"""`serve` and `install`."""
+"""The `serve` and `install` subcommands."""
 
 import logging
 import signal
@@ -17,6 +17,7 @@ from stationvoice_bridge.protocol.keys import default_key_path
 
 
 def serve(settings_path: Path | None, key: Path | None, audio: list[Path] | None, **overrides: object) -> None:
+    """Run the kiosk service until SIGTERM or SIGINT. `overrides` are the settings given on the command line."""
     file = SettingsFile(settings_path)
     settings = file.read().overridden(overrides)
     if settings.port is None:
@@ -25,7 +26,7 @@ def serve(settings_path: Path | None, key: Path | None, audio: list[Path] | None
     loaded = store.load()
     source = FilePlayer(audio) if audio else Microphone(settings.microphone)
     server = Server(settings, file, key or default_key_path(), store, loaded, source, recent)
-    del loaded  # or it would outlive an update
+    del loaded  # or this bundle would stay in memory after an update
     return_freed_memory()
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, lambda *_: server.stop())
@@ -33,6 +34,7 @@ def serve(settings_path: Path | None, key: Path | None, audio: list[Path] | None
 
 
 def install(file: Path | None, roll_back: bool, settings_path: Path | None, bundle: str | None) -> None:
+    """Make the bundle in `file` the active one, or with `roll_back` the previous one. A running service follows."""
     if (file is None) != roll_back:
         raise StationVoiceError("give either a bundle or --rollback")
     logging.basicConfig(level=logging.INFO, format="%(message)s")

@@ -1,4 +1,4 @@
-"""What recognition costs on this very machine: `stationvoice bench`, and `diag bench`."""
+"""The cost of recognition on this machine, for `stationvoice bench` and `diag bench`."""
 
 import platform
 import time
@@ -17,18 +17,22 @@ from stationvoice.errors import AudioError
 from stationvoice.kernels.int8_dot import INSTRUCTIONS
 from stationvoice.kernels.jit import target
 from stationvoice.recognizer import Recognizer
-from stationvoice.service.vitals import vital_signs
+from stationvoice.service.metrics import memory_and_temperature
 from stationvoice_bridge.protocol.messages import MAX_SPEECH_SECONDS
 
 _MICROPHONE_RATE = 48_000
 
-Job = Callable[[], float]  # gives the seconds of audio that it took in
+type Job = Callable[[], float]  # returns the seconds of audio that it processed
 
 
 def measure(
     recognizer: Recognizer, seconds: float, files: Sequence[Path] = (), between: Callable[[], None] = lambda: None
 ) -> dict[str, Any]:
-    """Repeats each kind of work for its share of `seconds`. `between` runs before each round, and may raise."""
+    """Time names, whole requests and endpointing, each for an equal share of `seconds`, and return the report.
+
+    `files` are the utterances; by default, the package's samples. `between` runs before each round, and may raise to
+    stop the run.
+    """
     kinds = {"name": [_recognising(recognizer, file, False) for file in files or (samples.STATION, samples.YES)]}
     if recognizer.bundle.language:
         kinds["sentence"] = [_recognising(recognizer, file, True) for file in files or (samples.REQUEST,)]
@@ -41,11 +45,12 @@ def measure(
         "bundle": recognizer.bundle.model.provenance.name,
         "names": len(recognizer.codes),
         **timings,
-        **vital_signs(),
+        **memory_and_temperature(),
     }
 
 
 def _recognising(recognizer: Recognizer, file: Path, sentence: bool) -> Job:
+    """Make a job that recognises one file."""
     clip, rate = read_audio(file, MAX_SPEECH_SECONDS)
     if not recognizer.energies(clip, rate).size:  # it would be rejected before any work is done
         raise AudioError(f"{file}: there is nothing to time: it must hold sound, for {MAX_SPEECH_SECONDS:g} s at most")
@@ -58,7 +63,7 @@ def _recognising(recognizer: Recognizer, file: Path, sentence: bool) -> Job:
 
 
 def _waiting(recognizer: Recognizer) -> Job:
-    """Endpointing, for one block of a listen in which nobody speaks."""
+    """Make a job that endpoints one block of a listen in which nobody speaks."""
     hiss = 0.002 * np.random.default_rng(0).standard_normal(round(BLOCK_SECONDS * _MICROPHONE_RATE), np.float32)
     endpointer = Endpointer(recognizer, NoiseTracker(_MICROPHONE_RATE), EndpointSettings())
 
@@ -70,14 +75,15 @@ def _waiting(recognizer: Recognizer) -> Job:
 
 
 def _timed(jobs: Sequence[Job], seconds: float, between: Callable[[], None]) -> dict[str, float]:
-    waits: list[float] = []
+    """Repeat `jobs` for `seconds`. Return CPU per second of audio, and percentiles of a job's duration, in ms."""
+    durations: list[float] = []
     audio, cpu, deadline = 0.0, time.thread_time(), time.monotonic() + seconds
-    while not waits or time.monotonic() < deadline:
+    while not durations or time.monotonic() < deadline:
         between()
         for job in jobs:
             started = time.perf_counter()
             audio += job()
-            waits.append(time.perf_counter() - started)
+            durations.append(time.perf_counter() - started)
     figures = {"cpu_ms_per_s": (time.thread_time() - cpu) / audio}
-    figures |= {f"p{rank}_ms": float(np.percentile(waits, rank)) for rank in (50, 95)}
+    figures |= {f"p{rank}_ms": float(np.percentile(durations, rank)) for rank in (50, 95)}
     return {name: round(1000 * figure, 2) for name, figure in figures.items()}

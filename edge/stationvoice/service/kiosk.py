@@ -1,4 +1,4 @@
-"""The board's state: its ear, the listen under way, the bundle in use, and its faults. One thread owns it."""
+"""The kiosk's state: audio capture, the open listen, the bundle in use, and the faults. One thread owns it."""
 
 import dataclasses
 import hashlib
@@ -12,10 +12,11 @@ from stationvoice.audio.capture import Capture
 from stationvoice.audio.sources import Source
 from stationvoice.endpoint.endpointer import Endpointer
 from stationvoice.result import Reason, Result, Status
-from stationvoice.service.health import Counters
-from stationvoice.service.peers import Peer
+from stationvoice.service.clients import Client
+from stationvoice.service.dispatch import handles
+from stationvoice.service.metrics import Counters
 from stationvoice.service.settings import Settings
-from stationvoice.service.store import Loaded
+from stationvoice.service.store import LoadedBundle
 from stationvoice_bridge.errors import Refused
 from stationvoice_bridge.protocol import requests
 from stationvoice_bridge.protocol.messages import MAX_SALE_MESSAGE, PROTOCOL_VERSION, Message, pack
@@ -26,28 +27,36 @@ _ENVELOPE_BYTES = 32  # for a result's op and id
 
 
 class _Listen(NamedTuple):
-    peer: Peer
+    client: Client
     id: int
     endpointer: Endpointer
 
 
 class Kiosk:
-    def __init__(self, source: Source, loaded: Loaded, settings: Settings, wake: Callable[[], None]) -> None:
-        self.source, self.loaded, self.settings, self._wake = source, loaded, settings, wake
+    """Runs listens for its clients, one at a time, and tells them of faults and new bundles.
+
+    The audio source's thread calls `wake` when `process_audio` has work to do.
+    """
+
+    def __init__(self, source: Source, loaded: LoadedBundle, settings: Settings, wake: Callable[[], None]) -> None:
+        self.source, self.loaded, self.settings = source, loaded, settings
+        self._wake = wake
         self.capture = Capture(source)
         self.counters = Counters()
-        self.peers: set[Peer] = set()
+        self.clients: set[Client] = set()
         self.faults: set[str] = set()
         self._listen: _Listen | None = None
-        self._next: Loaded | None = None
+        self._next_bundle: LoadedBundle | None = None  # waits for the end of the listen
         self._version = version("stationvoice")
-        self.use(loaded)
+        self.switch_bundle(loaded)
 
     @property
     def is_listening(self) -> bool:
+        """Whether a listen is open."""
         return self._listen is not None
 
     def hello(self) -> Message:
+        """Return the fields of the `hello` message."""
         return {
             "protocol": PROTOCOL_VERSION,
             "version": self._version,
@@ -57,46 +66,63 @@ class Kiosk:
             "faults": sorted(self.faults),
         }
 
-    def join(self, peer: Peer) -> None:
-        self.peers.add(peer)
+    def join(self, client: Client) -> None:
+        """Add a client whose link has come up, and tell it the active faults."""
+        self.clients.add(client)
         for fault in sorted(self.faults):
-            peer.send("fault", 0, fault=fault, active=True)
+            client.send("fault", 0, fault=fault, active=True)
 
-    def leave(self, peer: Peer) -> None:
-        self.peers.discard(peer)
-        if self._listen and self._listen.peer is peer:
+    def leave(self, client: Client) -> None:
+        """Remove a client whose link has gone down, and end its listen."""
+        self.clients.discard(client)
+        if self._listen and self._listen.client is client:
             self._end("link_reset")
 
     def set_fault(self, fault: str, cause: str | None) -> None:
-        """`None` says that it is over."""
+        """Begin a fault, or with `cause` None end it. Only a change is logged and sent to the clients."""
         if (cause is not None) != (fault in self.faults):
             self.faults ^= {fault}
             log.log(logging.ERROR if cause else logging.INFO, "%s: %s", fault, cause or "over")
-            for peer in self.peers:
-                peer.send("fault", 0, fault=fault, active=cause is not None)
+            for client in self.clients:
+                client.send("fault", 0, fault=fault, active=cause is not None)
 
-    def use(self, loaded: Loaded) -> None:
-        """Switch bundles, but not in the middle of a listen."""
-        self._next = loaded if self._listen else None
+    def switch_bundle(self, loaded: LoadedBundle) -> None:
+        """Use another bundle, now or at the end of the open listen, and send every client a new `hello`."""
+        self._next_bundle = loaded if self._listen else None
         if self._listen is None:
-            self.loaded, entries = loaded, loaded.recognizer.bundle.vocabulary.entries
+            self.loaded = loaded
+            entries = loaded.recognizer.bundle.vocabulary.entries
             listing = "".join(sorted(f"{entry.code}\t{entry.name}\n" for entry in entries))
             self.vocabulary_hash = hashlib.sha256(listing.encode()).hexdigest()[:16]
             log.info("bundle %s: %d names, vocabulary %s", loaded.sha256[:16], len(entries), self.vocabulary_hash)
             self.set_fault("bundle_fallback", "the active bundle would not load" if loaded.is_fallback else None)
-            for peer in self.peers:
-                peer.send("hello", 0, **self.hello())
+            for client in self.clients:
+                client.send("hello", 0, **self.hello())
 
-    def listen(self, peer: Peer, request: requests.Listen) -> None:
-        self.take_audio()  # what came before the request is background
-        if self._listen and self._listen.peer is not peer and not peer.sells:
+    @handles(requests.Hello)
+    def _on_hello(self, client: Client, request: requests.Hello) -> None:
+        client.send("hello", request.id, **self.hello())
+
+    @handles(requests.Ping)
+    def _on_ping(self, client: Client, request: requests.Ping) -> Message:
+        return {}
+
+    @handles(requests.Cancel)
+    def _on_cancel(self, client: Client, request: requests.Cancel) -> None:
+        self._cancel(client, request.id)
+
+    @handles(requests.Listen)
+    def _on_listen(self, client: Client, request: requests.Listen) -> None:
+        """Open a listen. It replaces the client's own last one, and a controller's also displaces a technician's."""
+        self.process_audio()  # audio from before the request only updates the noise tracker
+        if self._listen and self._listen.client is not client and not client.is_controller:
             raise Refused("busy", "a sale is under way")
-        if self._listen and self._listen.peer is not peer:
-            self._listen.peer.refuse(self._listen.id, Refused("busy", "a sale has begun"))
+        if self._listen and self._listen.client is not client:
+            self._listen.client.refuse(self._listen.id, Refused("busy", "a sale has begun"))
             self._end("cancelled")
-        self.cancel(peer)
-        codes = peer.codes if request.same_codes else request.codes
-        peer.codes = codes or peer.codes
+        self._cancel(client)
+        codes = client.codes if request.same_codes else request.codes
+        client.codes = codes or client.codes
         if request.same_codes and codes is None:
             raise Refused("bad_request", "same_codes, but no subset was sent since the link came up")
         if unknown := sorted((codes or frozenset()) - self.loaded.recognizer.codes):
@@ -110,20 +136,20 @@ class Kiosk:
         endpointer = Endpointer(
             recognizer, self.capture.noise_tracker, self.settings.endpointing, guard, timeout, codes, request.sentence
         )
-        self._listen = _Listen(peer, request.id, endpointer)
+        self._listen = _Listen(client, request.id, endpointer)
         self.capture.start(endpointer, guard, self._wake)
-        peer.send("listening", request.id)
+        client.send("listening", request.id)
 
-    def cancel(self, peer: Peer, number: int | None = None) -> None:
-        """That peer's listen, if it has one with this id. One that has just ended needs no second ending."""
-        if self._listen and self._listen.peer is peer and number in (None, self._listen.id):
-            peer.send("cancelled", self._listen.id)
+    def _cancel(self, client: Client, request_id: int | None = None) -> None:
+        """End the client's open listen, if it has this id. `None` matches any id."""
+        if self._listen and self._listen.client is client and request_id in (None, self._listen.id):
+            client.send("cancelled", self._listen.id)
             self._end("cancelled")
 
-    def take_audio(self) -> None:
-        """Process the audio that has arrived, and tell the peers what follows from it."""
+    def process_audio(self) -> None:
+        """Process the audio that has arrived, and send the faults, progress or result that follow from it."""
         listen, started = self._listen, time.monotonic()
-        announced = listen and listen.endpointer.heard_sound
+        speech_sent = listen and listen.endpointer.heard_sound
         self.capture.pump()
         trouble = self.source.trouble
         self.set_fault("microphone_missing", trouble)
@@ -131,15 +157,14 @@ class Kiosk:
         if listen is None:
             return
         endpointer = listen.endpointer
-        if endpointer.heard_sound and not announced:
-            listen.peer.send("speech", listen.id)
+        if endpointer.heard_sound and not speech_sent:
+            listen.client.send("speech", listen.id)
         if endpointer.result:
             lost = endpointer.result.reason is Reason.LOST_AUDIO
-            self._report(
-                listen, endpointer.result, None if lost else endpointer.quiet_seconds + time.monotonic() - started
-            )
+            latency = None if lost else endpointer.quiet_seconds + time.monotonic() - started
+            self._report(listen, endpointer.result, latency)
         elif endpointer.over:
-            listen.peer.send("timeout", listen.id)
+            listen.client.send("timeout", listen.id)
             self._end("timeout")
 
     def lose_audio(self) -> None:
@@ -148,21 +173,27 @@ class Kiosk:
             self._report(self._listen, self._listen.endpointer.reject(Reason.LOST_AUDIO), None)
 
     def _report(self, listen: _Listen, result: Result, latency: float | None) -> None:
+        """Send a result, and end the listen.
+
+        Candidates are dropped from the end until it fits in `MAX_SALE_MESSAGE`. If the slots' own candidates do not
+        fit, it is rejected as `too_long`.
+        """
         if result.status is Status.REJECTED:  # so that no firmware can act on one by mistake
             result = dataclasses.replace(result, candidates=(), text="")
         while len(pack(result.as_dict())) > MAX_SALE_MESSAGE - _ENVELOPE_BYTES:
-            spare = len(result.candidates) > len(result.slots or ())
+            has_alternatives = len(result.candidates) > len(result.slots or ())
             shorter = dataclasses.replace(result, candidates=result.candidates[:-1])
-            result = shorter if spare else listen.endpointer.reject(Reason.TOO_LONG)
-        listen.peer.send("result", listen.id, **result.as_dict())
-        log.info("%s %s", result.status, result.reason or f"{result.confidence:.2f}")  # not where anyone is going
+            result = shorter if has_alternatives else listen.endpointer.reject(Reason.TOO_LONG)
+        listen.client.send("result", listen.id, **result.as_dict())
+        log.info("%s %s", result.status, result.reason or f"{result.confidence:.2f}")  # never the station: privacy
         self.counters.count_result(result, latency, listen.endpointer.waited_for_more)
         self._end(None)
 
     def _end(self, ending: str | None) -> None:
+        """Close the listen, and count `ending`, which is `None` for a result that is already counted."""
         if ending:
             self.counters.endings[ending] += 1
         self._listen = None
         self.capture.stop()
-        if self._next:
-            self.use(self._next)
+        if self._next_bundle:
+            self.switch_bundle(self._next_bundle)

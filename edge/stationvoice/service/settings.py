@@ -15,10 +15,13 @@ from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.atomic import write_atomically
 from stationvoice_bridge.transport.port import BAUDS, PortSettings
 
-TUNABLE = ("accept", "confirm", "onset_db", "pause_ms", "long_pause_ms")  # `diag set` cannot cut its own line
+# What `diag set` may change. The ports are left out, so that a technician cannot cut the connection.
+TUNABLE = ("accept", "confirm", "onset_db", "pause_ms", "long_pause_ms")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The fields of the settings file, with their defaults and limits."""
+
     port: str | None = None
     service_port: str | None = None
     baud: Annotated[int, Meta(ge=BAUDS.start, lt=BAUDS.stop)] = PortSettings.baud
@@ -39,7 +42,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("service_port must be another port than port")
 
     def overridden(self, options: Mapping[str, object]) -> Settings:
-        """With those command-line options that were given."""
+        """Return a copy with the command-line options that are not `None`. Raises `StationVoiceError` if invalid."""
         given = {name: value for name, value in options.items() if value is not None}
         try:
             return msgspec.convert({**msgspec.structs.asdict(self), **given}, Settings)
@@ -47,26 +50,32 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
             raise StationVoiceError(str(error)) from None
 
     @property
-    def line(self) -> PortSettings:
+    def port_settings(self) -> PortSettings:
+        """The serial settings, which both ports share."""
         return PortSettings(self.baud, self.parity, self.stop_bits)
 
     @property
     def endpointing(self) -> EndpointSettings:
+        """The endpointer's settings."""
         return EndpointSettings(self.onset_db, self.pause_ms, self.long_pause_ms)
 
 
 class SettingsFile:
-    """The default file need not exist. One that was named must."""
+    """The settings file at `path`, which must exist; or with `None` the default one, which need not."""
 
     def __init__(self, path: Path | None) -> None:
         self.path = path or platformdirs.user_config_path("stationvoice") / "settings.toml"
         self._optional = path is None
 
     def read(self) -> Settings:
+        """Read and check the file. Raises `StationVoiceError`."""
         return self._checked(self._document())
 
     def change(self, name: str, value: str) -> Settings:
-        """`value` is a number, or `default`. Comments in the file are kept."""
+        """Save one tunable setting, keeping the file's comments, and return the file's new settings.
+
+        `value` is a number, or `default` to remove the setting.
+        """
         if name not in TUNABLE:
             raise StationVoiceError(f"{name!r} is not one of the tunable settings: {', '.join(TUNABLE)}")
         document = self._document()

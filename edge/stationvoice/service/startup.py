@@ -1,4 +1,4 @@
-"""Getting a recogniser wholly ready, in a process that must stay small."""
+"""Loading a recogniser in a process whose resident memory must stay small."""
 
 import contextlib
 import ctypes
@@ -12,21 +12,25 @@ from stationvoice.kernels.jit import COMPILING, on_first_cache_miss, on_first_co
 from stationvoice.recognizer import Recognizer
 
 
-def ready(bundle: Bundle, tell: Callable[[str], None]) -> Recognizer:
-    """Kernels that the cache lacks are compiled by a child process, since a compiler never gives its memory back."""
-    announce = functools.cache(lambda: tell(COMPILING))
+def ready(bundle: Bundle, notify: Callable[[str], None]) -> Recognizer:
+    """Return a recogniser that has passed its self-test, with every kernel loaded.
 
-    def compile_elsewhere() -> None:
+    Kernels that the cache lacks are compiled by a child process, since the compiler never gives its memory back. In
+    that case `notify` is called once, with a notice for the user.
+    """
+    announce = functools.cache(lambda: notify(COMPILING))
+
+    def compile_in_child() -> None:
         announce()
         command = [sys.executable, "-P", "-m", "stationvoice", "inspect", "/dev/stdin"]
         with contextlib.suppress(OSError):  # whatever it leaves undone is compiled here
             subprocess.run(command, input=BUNDLE.encode(bundle), capture_output=True, check=False)
 
-    with on_first_cache_miss(compile_elsewhere), on_first_compile(announce):
+    with on_first_cache_miss(compile_in_child), on_first_compile(announce):
         return Recognizer(bundle).warmed_up()
 
 
 def return_freed_memory() -> None:
-    """glibc would keep what loading a bundle needed, and what the bundle before it held."""
+    """Give freed heap memory back to the system. glibc would keep what loading or replacing a bundle has freed."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

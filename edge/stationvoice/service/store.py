@@ -36,14 +36,16 @@ class _State(Struct, frozen=True):
     previous: Digest | None = None
 
 
-class Loaded(NamedTuple):
+class LoadedBundle(NamedTuple):
+    """A ready recogniser, with the file that it came from."""
+
     recognizer: Recognizer
     path: Path
     sha256: str
     is_fallback: bool = False  # the bundle that should be active would not load
 
-    def parts(self, numbers: Sequence[int], size: int) -> list[bytes]:
-        """Of its file, cut into parts of that size. What is not there is empty."""
+    def read_parts(self, numbers: Sequence[int], size: int) -> list[bytes]:
+        """Read the parts with these `numbers`, of `size` bytes each, from the file. A missing part is empty."""
         try:
             with self.path.open("rb") as file:
                 return [os.pread(file.fileno(), size, number * size) for number in numbers]
@@ -52,7 +54,10 @@ class Loaded(NamedTuple):
 
 
 class BundleStore:
-    """Updates belong to the configured bundle that they replaced: configure another, and that one is used."""
+    """The updates that replace the `configured` bundle, which is a path, a shipped name, or `None` for the default.
+
+    Each configured bundle has its own folder, so configuring another one sets these updates aside.
+    """
 
     def __init__(self, configured: str | None) -> None:
         self._base = locate(configured)
@@ -60,32 +65,38 @@ class BundleStore:
         self._state_path = self.folder / "state.json"
 
     def revision(self) -> bytes | None:
-        """Changes whenever another bundle is made active, by this process or another."""
+        """Return a value that changes whenever this process or another makes a bundle active."""
         try:
             return self._state_path.read_bytes()
         except FileNotFoundError:
             return None
 
-    def load(self) -> Loaded:
-        """The active bundle; failing that the previous one, and then the configured one."""
-        state, sound = self._state()
+    def load(self) -> LoadedBundle:
+        """Load the active bundle; failing that the previous one, and then the configured one."""
+        state, intact = self._state()
         for digest in filter(None, (state.active, state.active and state.previous)):
             try:
                 return _load(self._path(digest))._replace(is_fallback=digest != state.active)
             except FormatError as error:
                 log.error("%s", error)
-        return _load(self._base)._replace(is_fallback=bool(state.active) or not sound)
+        return _load(self._base)._replace(is_fallback=bool(state.active) or not intact)
 
-    def would_fall_back(self, running: Loaded) -> bool:
-        """At the next start. A file that is the running bundle is not loaded again, which would take as much memory."""
-        state, sound = self._state()
+    def would_fall_back(self, running: LoadedBundle) -> bool:
+        """Return whether the active bundle would fail to load at the next start.
+
+        A file with the `running` bundle's hash is not loaded again, since that would double the memory in use.
+        """
+        state, intact = self._state()
         with contextlib.suppress(OSError), self._path(state.active).open("rb") as file:
-            if sound and hashlib.file_digest(file, "sha256").hexdigest() == running.sha256:
+            if intact and hashlib.file_digest(file, "sha256").hexdigest() == running.sha256:
                 return False
         return self.load().is_fallback
 
-    def install(self, data: bytes, running: Loaded | None = None) -> Loaded:
-        """Check, self-test, and only then switch."""
+    def install(self, data: bytes, running: LoadedBundle | None = None) -> LoadedBundle:
+        """Check and self-test the bundle in `data`, and only then make it active. Raises `FormatError`.
+
+        The bundle that was active becomes the previous one; or `running` does, if the active one had failed to load.
+        """
         recognizer, digest = ready(BUNDLE.decode(data), log.info), hashlib.sha256(data).hexdigest()
         with self._locked():
             state = self._state()[0]
@@ -94,10 +105,10 @@ class BundleStore:
                 working = None if running.path == self._base else running.sha256
             write_atomically(self._path(digest), data)
             self._switch(state if digest == state.active else _State(digest, working))
-        return Loaded(recognizer, self._path(digest), digest)
+        return LoadedBundle(recognizer, self._path(digest), digest)
 
-    def roll_back(self) -> Loaded:
-        """Doing it again goes forward again."""
+    def roll_back(self) -> LoadedBundle:
+        """Swap the active and the previous bundle, so that a second call undoes the first."""
         with self._locked():
             state = self._state()[0]
             if state.active == state.previous:
@@ -106,8 +117,11 @@ class BundleStore:
             self._switch(_State(state.previous, state.active))
         return loaded
 
-    def begin_update(self, digest: str, size: int, running: Loaded) -> list[bytes]:
-        """Digests of the blocks that are here: from an earlier try, or else those of the running bundle."""
+    def begin_update(self, digest: str, size: int, running: LoadedBundle) -> list[bytes]:
+        """Create the file for an incoming bundle of `size` bytes, and return the digests of its blocks.
+
+        It starts as what an interrupted update with the same SHA-256 `digest` left, or else as a copy of `running`.
+        """
         with self._locked():
             incoming = self._incoming(digest)
             for other in set(self.folder.glob("incoming-*")) - {incoming}:
@@ -121,6 +135,7 @@ class BundleStore:
         return digests(start)
 
     def write_block(self, digest: str, block: int, compressed: bytes, dictionary: bytes) -> None:
+        """Decompress one block with zlib's preset `dictionary`, and write it into the incoming bundle."""
         try:
             data = zlib.decompressobj(zdict=dictionary).decompress(compressed, BLOCK_BYTES)
         except zlib.error:
@@ -131,7 +146,8 @@ class BundleStore:
             file.seek(block * BLOCK_BYTES)
             file.write(data)
 
-    def commit_update(self, digest: str, running: Loaded) -> Loaded:
+    def commit_update(self, digest: str, running: LoadedBundle) -> LoadedBundle:
+        """Check the incoming bundle against its SHA-256 `digest`, and install it."""
         data = self._incoming(digest).read_bytes()
         if hashlib.sha256(data).hexdigest() != digest:
             self._incoming(digest).unlink()
@@ -139,6 +155,7 @@ class BundleStore:
         return self.install(data, running)
 
     def _state(self) -> tuple[_State, bool]:
+        """Return the state, and whether its file is intact. A damaged one counts as empty."""
         try:
             return msgspec.json.decode(self.revision() or b"{}", type=_State), True
         except msgspec.MsgspecError as error:
@@ -146,6 +163,7 @@ class BundleStore:
             return _State(), False
 
     def _switch(self, state: _State) -> None:
+        """Save `state`, and delete the files that it does not need."""
         write_atomically(self._state_path, msgspec.json.encode(state))
         needed = {self._path(state.active), self._path(state.previous)}
         for pattern in ("*.svb", "incoming-*", ".*.partial"):
@@ -167,18 +185,19 @@ class BundleStore:
 
 
 def _folder(configured: str | None) -> Path:
-    """A shipped bundle goes by its name, so that upgrading the package does not undo a site's vocabulary."""
+    """Return the folder for the updates of a configured bundle.
+
+    A path goes by the hash of its content. A shipped bundle goes by its name, so that upgrading the package does not
+    undo a site's vocabulary.
+    """
     root = platformdirs.user_data_path("stationvoice") / "bundles"
-    if configured is None:
+    if configured is None or configured == SHIPPED[0]:
         return root / "default"
     if configured not in SHIPPED:
         return root / hashlib.sha256(BUNDLE.read_bytes(Path(configured))).hexdigest()[:16]
-    # Naming the default is the same as naming none, unless an earlier release kept updates under that name.
-    if configured == SHIPPED[0] and not (root / configured / "state.json").exists():
-        return _folder(None)
     return root / configured
 
 
-def _load(path: Path) -> Loaded:
+def _load(path: Path) -> LoadedBundle:
     stored = BUNDLE.open(path)
-    return Loaded(ready(stored.content, log.info), path, stored.sha256)
+    return LoadedBundle(ready(stored.content, log.info), path, stored.sha256)

@@ -30,6 +30,7 @@ def diag(
     as_json: bool,
     **options: Any,
 ) -> int:
+    """Connect to a board, run the subcommand `action` with its `options`, and return the exit status."""
     if port is None:
         raise BridgeError("diag needs --port")
     try:
@@ -37,34 +38,35 @@ def diag(
     except ValueError as error:
         raise BridgeError(str(error)) from None
     with Controller(port, settings) as controller:
-        if action != "status":  # which tells all that this does, and should show another protocol's number too
+        if action != "status":  # status skips the version check, so that it can show another protocol's number
             controller.hello()
         return getattr(_Actions(Technician(controller, key or default_key_path()), as_json), action)(**options) or 0
 
 
 class _Actions:
-    """One method for each command. It may return an exit status."""
+    """One method for each subcommand, under the same name. It may return an exit status."""
 
     def __init__(self, technician: Technician, as_json: bool) -> None:
-        self._technician, self._ask, self._as_json = technician, technician.controller.request, as_json
-        self._reported = -1
+        self._technician, self._as_json = technician, as_json
+        self._request = technician.controller.request
+        self._last_percent = -1
 
     def status(self) -> None:
-        self._show(self._ask("status"))
+        self._show(self._request("status"))
 
     def selftest(self) -> int:
-        self._show(report := self._ask("selftest"))
+        self._show(report := self._request("selftest"))
         return 0 if report["passed"] else 1
 
     def bench(self, seconds: float) -> None:
         print(f"timing the board for {seconds:g} s", file=sys.stderr)
-        self._show(self._ask("bench", milliseconds=round(1000 * seconds)))
+        self._show(self._request("bench", milliseconds=round(1000 * seconds)))
 
     def listen(self, timeout: float, codes: list[str] | None, sentence: bool) -> int:
-        def tell(progress: str) -> None:
+        def show_progress(progress: str) -> None:
             print(progress, file=sys.stderr)
 
-        outcome = self._technician.controller.listen(timeout, codes, on_progress=tell, sentence=sentence)
+        outcome = self._technician.controller.listen(timeout, codes, on_progress=show_progress, sentence=sentence)
         result = outcome.result
         if result is None:
             if outcome.ending != "timeout":
@@ -82,14 +84,14 @@ class _Actions:
         with contextlib.suppress(KeyboardInterrupt):
             for _ in itertools.count() if seconds is None else range(max(1, round(seconds / _METER_SECONDS))):
                 time.sleep(_METER_SECONDS)
-                level = self._ask("level")
+                level = self._request("level")
                 if live:
                     print(f"\r{_meter(level)}\x1b[K", end="", flush=True)
         self._show(level, "" if live else _meter(level))
         return 0 if level.get("verdict") not in ("dead", "missing") else 1
 
     def log(self, lines: int) -> None:
-        reply = self._ask("log", lines=lines)
+        reply = self._request("log", lines=lines)
         self._show(reply, "\n".join(reply["lines"]))
 
     def vocabulary(self) -> None:
@@ -97,7 +99,7 @@ class _Actions:
         self._show({"entries": entries}, "\n".join(f"{e['code']}\t{e['name']}\t{e['kind']}" for e in entries))
 
     def get(self) -> None:
-        self._show(self._ask("get"))
+        self._show(self._request("get"))
 
     def set(self, name: str, value: str) -> None:
         self._show(self._technician.signed("set", name=name, value=value))
@@ -119,18 +121,20 @@ class _Actions:
         self._show(self._technician.signed("rollback"))
 
     def _progress(self, done: int, total: int) -> None:
+        """Show a running percentage on a terminal, or else print a line every 10%."""
         percent = 100 * done // total
         if sys.stderr.isatty():
             print(f"\r{percent:3}%", end="\n" * (done == total), file=sys.stderr, flush=True)
-        elif percent // 10 != self._reported // 10:
+        elif percent // 10 != self._last_percent // 10:
             print(f"{percent}%", file=sys.stderr)
-        self._reported = percent
+        self._last_percent = percent
 
     def _show(self, reply: Message, text: str | None = None) -> None:
         show(reply, self._as_json, text)
 
 
 def _meter(level: Message) -> str:
+    """Format a reply to `level` as a one-line bar meter."""
     if level.get("level_db") is None:
         return f"microphone: {level.get('verdict')}"
     bar = "#" * round(_METER_WIDTH * min(1, max(0, 1 + level["level_db"] / _METER_RANGE_DB)))

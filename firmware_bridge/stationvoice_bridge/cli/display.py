@@ -7,11 +7,12 @@ from stationvoice_bridge.protocol.messages import Message
 
 
 def print_json(value: Any) -> None:
+    """Print one line of JSON, with Hangul unescaped."""
     print(json.dumps(value, ensure_ascii=False))
 
 
 def show(report: Message, as_json: bool, text: str | None = None) -> None:
-    """As JSON, or else as `text`, or else a line for each field."""
+    """Print `report` as JSON if `as_json`; otherwise print `text`, or without it a line for each field."""
     if as_json:
         print_json(report)
     elif text is None:
@@ -21,7 +22,7 @@ def show(report: Message, as_json: bool, text: str | None = None) -> None:
 
 
 def describe_result(result: Message) -> str:
-    """One line for a person to read."""
+    """Format a recognition result, in the form of `Result.as_dict`, as one line for a person to read."""
     if result["status"] == "rejected":
         return f"rejected\t{result['reason']}"
     if "slots" in result:
@@ -29,9 +30,8 @@ def describe_result(result: Message) -> str:
         choices = {
             slot: [f"{c['name']} {c['confidence']:.2f}" for c in shown if c["kind"] == slot] for slot in result["slots"]
         }
-        return f"{result['status']}\t{result['text']}\t" + ", ".join(
-            f"{s} {' or '.join(c)}" for s, c in choices.items()
-        )
+        slots = ", ".join(f"{slot} {' or '.join(values)}" for slot, values in choices.items())
+        return f"{result['status']}\t{result['text']}\t{slots}"
     shown = result["candidates"][: 1 if result["status"] == "accepted" else None]
     return f"{result['status']}\t" + ", ".join(f"{c['name']} [{c['code']}] {c['confidence']:.2f}" for c in shown)
 

@@ -9,7 +9,7 @@ from stationvoice_bridge.protocol.keys import KEY_BYTES, default_key_path
 
 
 def make_key(path: Path | None, rotate: bool) -> None:
-    """The `key` command."""
+    """Write a new random service key that only its owner can read. An existing one is replaced only if `rotate`."""
     path = path or default_key_path()
     if path.exists() and not rotate:
         raise BridgeError(f"{path} exists. With --rotate it is replaced, and every copy of it stops working")

@@ -13,6 +13,8 @@ _ANY_MS = range(1, 10**9)
 
 
 def add_diag_options(diag: argparse.ArgumentParser) -> None:
+    """Add the port options and the subcommands to the parser of `diag`."""
+
     def add_common(parser: argparse.ArgumentParser, **default: Any) -> None:
         add = parser.add_argument
         add("--port", help="a device such as /dev/ttyUSB0 or COM3, or a pyserial URL", **default)
@@ -56,10 +58,12 @@ def add_diag_options(diag: argparse.ArgumentParser) -> None:
 
 
 def add_bench_options(bench: argparse.ArgumentParser, milliseconds: range = _ANY_MS) -> None:
+    """Add `--seconds`, limited to the range `milliseconds`, to the parser of `bench` or `diag bench`."""
     bench.add_argument("--seconds", type=_seconds(milliseconds), default=9.0, help="how long to run (default: 9)")
 
 
 def _seconds(milliseconds: range) -> Callable[[str], float]:
+    """Make an argparse type that reads seconds, and checks them against a range in milliseconds."""
     least, most = milliseconds[0] / 1000, milliseconds[-1] / 1000
 
     def parse(text: str) -> float:

@@ -20,6 +20,8 @@ _GRACE_SECONDS = 5.0
 
 
 class Ending(StrEnum):
+    """How a listen ended."""
+
     RESULT = "result"
     CANCELLED = "cancelled"
     TIMED_OUT = "timeout"
@@ -28,28 +30,34 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a listen ended, and its result if it has one."""
+
     ending: Ending
     result: Message | None = None  # as `recognize --json` prints it
 
 
 class Controller:
-    """Connects, and reconnects, in the background. Calls block; `cancel` is for another thread or a callback.
+    """A client of the board on a serial port. It connects, and reconnects, in the background.
 
-    `on_notice` gets what the board says unasked: `fault`, and `hello` after its vocabulary changed. It runs on the
-    link's own thread, so it must return at once.
+    Calls block, so `cancel` is for another thread or a callback. `on_notice` gets the messages that the board sends
+    unasked: `fault`, and `hello` after its vocabulary changed. It runs on the link's own thread, so it must return at
+    once.
     """
 
     def __init__(
         self, port: str, settings: PortSettings | None = None, on_notice: Callable[[Message], None] | None = None
     ) -> None:
-        self.faults: set[str] = set()  # those that the board has now
-        self._on_notice, self._ids = on_notice, itertools.count()
+        self.faults: set[str] = set()  # the board's active faults
+        self._on_notice = on_notice
+        self._ids = itertools.count()
         self._settings = settings or PortSettings()
-        self._lock, self._up, self._one_listen = threading.Lock(), threading.Event(), threading.Lock()
+        self._lock = threading.Lock()
+        self._one_listen = threading.Lock()  # held for the whole of a listen
+        self._up = threading.Event()
         self._inboxes: dict[int, queue.SimpleQueue[Message]] = {}
-        self._listening: int | None = None
+        self._listening: int | None = None  # the open listen's id
         self._cancelled = False
-        self._port = Port(port, self._settings, True, self._on_event)
+        self._port = Port(port, self._settings, is_controller=True, on_event=self._on_event)
         self._port.start(must_open=True)
 
     def __enter__(self) -> Self:
@@ -59,28 +67,30 @@ class Controller:
         self.close()
 
     def close(self) -> None:
+        """Close the port. Open requests end with a link reset."""
         self._port.close()
 
     def wait_until_up(self, seconds: float) -> bool:
+        """Wait up to `seconds` for the link to come up, and return whether it is up."""
         return self._up.wait(seconds)
 
     def hello(self) -> Message:
-        """The protocol's version, the vocabulary's hash and size, and the present faults."""
+        """Return the protocol's version, the vocabulary's hash and size, and the active faults."""
         reply = self.request("hello")
         if reply.get("protocol") != PROTOCOL_VERSION:
             raise BridgeError(f"the board speaks protocol {reply.get('protocol')}, and this client {PROTOCOL_VERSION}")
         return reply
 
     def ping(self) -> float:
-        """The round trip, in seconds."""
+        """Return the time of a round trip, in seconds."""
         started = time.monotonic()
         self.request("ping")
         return time.monotonic() - started
 
     def request(self, op: str, /, **fields: Any) -> Message:
-        """Any request with a single reply. Raises `Refused` or `LinkReset`."""
-        with self._exchange() as (number, inbox, session):
-            self._port.send(pack({"op": op, "id": number, **fields}), session)
+        """Send any request that has a single reply, and return the reply's fields. Raises `Refused` or `LinkReset`."""
+        with self._exchange() as (request_id, inbox, session):
+            self._port.send(pack({"op": op, "id": request_id, **fields}), session)
             try:
                 reply = inbox.get(timeout=_REPLY_SECONDS)
             except queue.Empty:
@@ -112,32 +122,33 @@ class Controller:
         if not self._one_listen.acquire(blocking=False):
             raise BridgeError("a listen is already under way: cancel it first")
         try:
-            with self._exchange() as (number, inbox, session):
-                request = pack({"op": "listen", "id": number, **fields})
-                on_line = 15 * len(request) / self._settings.baud
-                patience = on_line + guard + timeout + MAX_SPEECH_SECONDS + _GRACE_SECONDS
+            with self._exchange() as (request_id, inbox, session):
+                request = pack({"op": "listen", "id": request_id, **fields})
+                send_seconds = 15 * len(request) / self._settings.baud  # 15 bits a byte allow for framing
+                longest = send_seconds + guard + timeout + MAX_SPEECH_SECONDS + _GRACE_SECONDS
                 with self._lock:
-                    self._listening, self._cancelled = number, False
+                    self._listening, self._cancelled = request_id, False
                 reply = None
                 try:
                     self._port.send(request, session)
-                    reply = _last_reply(inbox, time.monotonic() + patience, on_progress)
+                    reply = _last_reply(inbox, time.monotonic() + longest, on_progress)
                 finally:
                     with self._lock:
                         self._listening, cancelled = None, self._cancelled
                     if reply is None or cancelled:
-                        self._port.send(pack({"op": "cancel", "id": number}), session)
+                        self._port.send(pack({"op": "cancel", "id": request_id}), session)
         finally:
             self._one_listen.release()
         if cancelled or reply is None:
             return Outcome(Ending.CANCELLED if cancelled else Ending.TIMED_OUT)
         content = _content(reply)
-        if sentence and reply["op"] == Ending.RESULT and "slots" not in content:
-            raise Refused("bad_request", "the board's software is too old for whole requests")
         return Outcome(Ending(reply["op"]), content if reply["op"] == Ending.RESULT else None)
 
     def cancel(self) -> bool:
-        """If this returns true, the listen ends as cancelled, whatever is on its way. If false, there was none."""
+        """Cancel the open listen, and return whether there was one.
+
+        If so, it ends as cancelled, even if its result is already on the line.
+        """
         with self._lock:
             if self._listening is None:
                 return False
@@ -147,20 +158,23 @@ class Controller:
 
     @contextlib.contextmanager
     def _exchange(self) -> Iterator[tuple[int, queue.SimpleQueue[Message], int]]:
-        """A fresh id, the inbox for replies to it, and the session. If the link stays down, the inbox says so."""
+        """Yield a new request id, the inbox for its replies, and the link's session number.
+
+        If the link stays down, the inbox already holds a link reset.
+        """
         self._up.wait(SILENCE_SECONDS)
         inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         with self._lock:
-            number, session = 1 + next(self._ids) % (2**32 - 1), self._port.session
-            self._inboxes[number] = inbox
+            request_id, session = 1 + next(self._ids) % (2**32 - 1), self._port.session
+            self._inboxes[request_id] = inbox
             if not self._up.is_set():
                 inbox.put({"op": Ending.LINK_RESET})
                 session = -1
         try:
-            yield number, inbox, session
+            yield request_id, inbox, session
         finally:
             with self._lock:
-                del self._inboxes[number]
+                del self._inboxes[request_id]
 
     def _on_event(self, event: Event, _session: int) -> None:
         message = unpack(event) if isinstance(event, bytes) else None
@@ -185,6 +199,7 @@ class Controller:
 def _last_reply(
     inbox: queue.SimpleQueue[Message], deadline: float, on_progress: Callable[[str], None] | None
 ) -> Message | None:
+    """Pass on a listen's progress until the reply that ends it. Return that reply, or `None` at `deadline`."""
     with contextlib.suppress(queue.Empty):
         while (reply := inbox.get(timeout=max(0, deadline - time.monotonic())))["op"] not in (*Ending, "error"):
             if on_progress:
@@ -194,6 +209,7 @@ def _last_reply(
 
 
 def _content(reply: Message) -> Message:
+    """Return a reply's fields without `op` and `id`, or raise `Refused` if it is an error."""
     if reply["op"] == "error":
         raise Refused(str(reply.get("error")), str(reply.get("detail")))
     return {key: value for key, value in reply.items() if key not in ("op", "id")}

@@ -9,24 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from stationvoice_bridge.client.controller import Controller
-from stationvoice_bridge.errors import BridgeError, LinkReset, Refused
+from stationvoice_bridge.errors import BridgeError, LinkReset
 from stationvoice_bridge.protocol import blocks
 from stationvoice_bridge.protocol.keys import read_key, signature
 from stationvoice_bridge.protocol.messages import Message, pack
 
-_ATTEMPTS = 5  # in a row that send nothing, before an update gives up
+_ATTEMPTS = 5  # an update gives up after this many link resets with no block sent in between
 _RECONNECT_SECONDS = 30.0
 
-Progress = Callable[[int, int], None]  # done, out of
+type Progress = Callable[[int, int], None]  # gets the amount done, and the total
 
 
 class Technician:
+    """A diagnostic client on top of a `Controller`. `key_path` is read only for signed requests."""
+
     def __init__(self, controller: Controller, key_path: Path) -> None:
         self.controller, self._key_path = controller, key_path
         self._challenge: bytes | None = None
         self._count = 0
 
     def signed(self, op: str, /, **fields: Any) -> Message:
+        """Send a request that needs the service key, and return the reply's fields. Raises `Refused` or `LinkReset`."""
         key, body = read_key(self._key_path), pack({"op": op, "id": 0, **fields})
         challenge, self._challenge = self._challenge, None  # after any failure, start afresh
         if challenge is None:
@@ -36,6 +39,7 @@ class Technician:
         return reply
 
     def vocabulary(self) -> Iterator[Message]:
+        """Yield the `kind`, `code` and `name` of every entry, fetching them a page at a time."""
         hashes, start = set(), 0
         while entries := (page := self.controller.request("vocabulary", start=start))["entries"]:
             hashes.add(page["vocabulary"])
@@ -45,7 +49,7 @@ class Technician:
             start += len(entries)
 
     def record(self, seconds: float, progress: Progress) -> bytes:
-        """A WAV file of what the microphone hears next. The board holds it in memory only."""
+        """Record the board's microphone for `seconds`, and return the bytes of a 16-bit mono WAV file."""
         recording = self.signed("record", milliseconds=round(1000 * seconds))
         samples = b""
         while len(samples) < recording["size"]:
@@ -59,8 +63,9 @@ class Technician:
         return buffer.getvalue()
 
     def update(self, bundle: bytes, progress: Progress) -> Message:
-        """Send the blocks that the board lacks, and have it switch. It goes on by itself after a link reset."""
-        digest, own, sent, idle = hashlib.sha256(bundle).digest(), blocks.digests(bundle), 0, 0
+        """Send the blocks of `bundle` that the board lacks, and have it switch. Resumes after a link reset."""
+        digest, own = hashlib.sha256(bundle).digest(), blocks.digests(bundle)
+        sent = resets = 0
         while True:
             try:
                 theirs = self.signed("update_begin", sha256=digest, size=len(bundle))["digests"]
@@ -70,23 +75,19 @@ class Technician:
                 for done, block in enumerate(lacking, start=1):
                     data, pieces = blocks.compressed(bundle, block, known)
                     self.signed("update_block", block=block, data=data, pieces=pieces)
-                    sent, idle = sent + len(data), 0
+                    sent, resets = sent + len(data), 0
                     progress(done, len(lacking))
                 return {**self.signed("update_commit"), "bytes_sent": sent}
             except LinkReset:
-                idle += 1
-                if idle == _ATTEMPTS or not self.controller.wait_until_up(_RECONNECT_SECONDS):
+                resets += 1
+                if resets == _ATTEMPTS or not self.controller.wait_until_up(_RECONNECT_SECONDS):
                     raise LinkReset("the link keeps failing; the same command will resume the update") from None
 
     def _pieces_in(self, numbers: list[int]) -> dict[bytes, int]:
-        """The running bundle's pieces in those blocks, by digest; none if the board's software is too old to tell."""
+        """Map the digest of each piece in these blocks of the board's running bundle to the piece's number."""
         known: dict[bytes, int] = {}
-        try:
-            for start in range(0, len(numbers), blocks.MAX_BLOCKS_ASKED):
-                asked = numbers[start : start + blocks.MAX_BLOCKS_ASKED]
-                for block, digests in zip(asked, self.signed("update_pieces", blocks=asked)["digests"], strict=True):
-                    known.update(zip(digests, itertools.count(block * blocks.PIECES_IN_BLOCK)))
-        except Refused as refusal:
-            if refusal.error != "unknown_request":
-                raise
+        for start in range(0, len(numbers), blocks.MAX_BLOCKS_ASKED):
+            asked = numbers[start : start + blocks.MAX_BLOCKS_ASKED]
+            for block, digests in zip(asked, self.signed("update_pieces", blocks=asked)["digests"], strict=True):
+                known.update(zip(digests, itertools.count(block * blocks.PIECES_IN_BLOCK)))
         return known

@@ -1,7 +1,8 @@
-"""A bundle in blocks, as an update sends it.
+"""Delta compression of a bundle for an update.
 
-One more station shifts all that follows it, so that hardly a block stays the same. But most *pieces* of the running
-bundle are still there, at other offsets. A block is compressed with those that it holds as zlib's dictionary.
+A bundle is sent in blocks of 8 KiB. Adding one station shifts every later byte, so that hardly a block stays the same.
+But most 512-byte *pieces* of the board's running bundle still occur in the new one, at other offsets. So each block is
+compressed with the pieces that it contains as zlib's preset dictionary.
 """
 
 import hashlib
@@ -11,21 +12,27 @@ from collections.abc import Mapping
 BLOCK_BYTES, PIECE_BYTES = 8192, 512
 PIECES_IN_BLOCK = BLOCK_BYTES // PIECE_BYTES
 MAX_PIECES = 64  # in one dictionary: zlib looks back 32 KB
-MAX_BLOCKS_ASKED = 32  # whose pieces one request may ask about
+MAX_BLOCKS_ASKED = 32  # in one `update_pieces` request
 
 
 def digests(data: bytes, size: int = BLOCK_BYTES) -> list[bytes]:
-    """Short, since they only choose what to send: the whole file's SHA-256 is checked afterwards."""
+    """Hash each `size` bytes of `data`.
+
+    8 bytes of SHA-256 suffice, since these only choose what to send: the whole file's SHA-256 is checked afterwards.
+    """
     return [_digest(data[start : start + size]) for start in range(0, len(data), size)]
 
 
-def compressed(bundle: bytes, block: int, theirs: Mapping[bytes, int]) -> tuple[bytes, list[int]]:
-    """A block, and the pieces that make its dictionary. `theirs` gives the number of each piece by its digest."""
+def compressed(bundle: bytes, block: int, on_board: Mapping[bytes, int]) -> tuple[bytes, list[int]]:
+    """Compress block number `block` of `bundle`. Return the data, and the numbers of its dictionary's pieces.
+
+    `on_board` maps the digest of each piece that the board has to that piece's number.
+    """
     start, end = block * BLOCK_BYTES, min(len(bundle), (block + 1) * BLOCK_BYTES)
     at, dictionary, pieces = max(0, start - PIECE_BYTES + 1), b"", []
-    while theirs and at < end:
+    while on_board and at < end:
         piece = bundle[at : at + PIECE_BYTES]
-        if (number := theirs.get(_digest(piece))) is None:
+        if (number := on_board.get(_digest(piece))) is None:
             at += 1
         else:
             at, dictionary = at + PIECE_BYTES, dictionary + piece

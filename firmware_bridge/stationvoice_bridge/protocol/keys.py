@@ -11,10 +11,12 @@ KEY_BYTES = 32
 
 
 def default_key_path() -> Path:
+    """Return where `key` writes the service key, and where `serve` and `diag` look for it."""
     return platformdirs.user_config_path("stationvoice") / "service.key"
 
 
 def read_key(path: Path) -> bytes:
+    """Read a key that is stored as hexadecimal text. Raises `BridgeError` if it is missing or malformed."""
     try:
         with path.open("rb") as file:
             key = bytes.fromhex(file.read(1024).decode("utf-8-sig"))
@@ -30,5 +32,8 @@ def read_key(path: Path) -> bytes:
 
 
 def signature(key: bytes, challenge: bytes, count: int, body: bytes) -> bytes:
-    """`count` is how many requests were signed under this challenge before, so that none can be played again."""
+    """Compute the HMAC-SHA256 of a request's `body`.
+
+    `count` is the number of requests that were signed under `challenge` before, so that none can be replayed.
+    """
     return hmac.digest(key, challenge + count.to_bytes(4) + body, "sha256")

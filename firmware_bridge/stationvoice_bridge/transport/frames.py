@@ -16,8 +16,10 @@ _LONGEST_RUN = 254
 
 
 class Kind(IntEnum):
+    """The first byte of a frame. The comments say who sends it, and what it means."""
+
     CONNECT = 1  # controller: start a session
-    ACCEPT = 2  # board: here is my half of its name
+    ACCEPT = 2  # board: the session has begun, with this board id
     RESET = 3  # board: I do not know that session
     ACK = 4  # the next sequence number that I expect; also the heartbeat
     MORE = 5  # a part of a message
@@ -25,6 +27,8 @@ class Kind(IntEnum):
 
 
 class Frame(NamedTuple):
+    """One frame. `controller` and `board` are the two ids that name its session."""
+
     kind: Kind
     controller: int
     board: int
@@ -32,32 +36,38 @@ class Frame(NamedTuple):
     payload: bytes = b""
 
     def encode(self) -> bytes:
+        """Return the bytes for the wire, with the zeros at both ends."""
         content = _HEADER.pack(self.kind, self.controller, self.board, self.sequence) + self.payload
         return b"\0" + _stuff(content + zlib.crc32(content).to_bytes(_CRC_BYTES)) + b"\0"
 
 
 class FrameParser:
-    """Takes bytes in any chunks, and never holds more than one frame of them."""
+    """Splits a byte stream into frames, and counts the `damaged` ones. It buffers one frame at most."""
 
     def __init__(self) -> None:
         self._pending = b""
         self.damaged = 0
 
     def feed(self, data: bytes) -> list[Frame]:
+        """Take the next bytes, in a chunk of any size, and return the intact frames that they complete."""
         *whole, rest = (self._pending + data).split(b"\0")
-        self._pending = rest[:MAX_WIRE_BYTES]  # cut or not, anything this long is refused
+        self._pending = rest[:MAX_WIRE_BYTES]  # anything this long fails to parse, so the excess can go
         parsed = [_parse(encoded) for encoded in whole if encoded]
         self.damaged += parsed.count(None)
         return [frame for frame in parsed if frame is not None]
 
 
 def _stuff(data: bytes) -> bytes:
-    """COBS. Its library on PyPI needs a C compiler, which a technician's laptop may not have."""
+    """Encode with consistent overhead byte stuffing (COBS; Cheshire and Baker).
+
+    The `cobs` package needs a C compiler, which a technician's laptop may not have.
+    """
     runs = (run[i : i + _LONGEST_RUN] for run in data.split(b"\0") for i in range(0, len(run) + 1, _LONGEST_RUN))
     return b"".join(bytes([len(run) + 1]) + run for run in runs)
 
 
 def _unstuff(encoded: bytes) -> bytes:
+    """Decode COBS. Raises `ValueError` if the data is cut short."""
     data, at = b"", 0
     while at < len(encoded):
         start, at = at + 1, at + encoded[at]
@@ -68,6 +78,7 @@ def _unstuff(encoded: bytes) -> bytes:
 
 
 def _parse(encoded: bytes) -> Frame | None:
+    """Decode the bytes between two zeros. Return `None` if the frame is damaged."""
     try:
         decoded = _unstuff(encoded)
         content, crc = decoded[:-_CRC_BYTES], decoded[-_CRC_BYTES:]

@@ -2,7 +2,7 @@
 
 A session is named by two random numbers, one from each end, and every frame carries both. Whatever was sent before a
 restart therefore belongs to no session. Within one, each end has a single frame in flight, and repeats it until it is
-acknowledged. There is no clock and no I/O here: the caller passes in the time and the bytes.
+acknowledged (stop-and-wait ARQ). There is no clock and no I/O here: the caller passes in the time and the bytes.
 """
 
 import collections
@@ -25,11 +25,13 @@ _ACK_BYTES = 17
 
 
 class Change(Enum):
+    """A session began (`UP`) or ended (`DOWN`)."""
+
     UP = auto()
     DOWN = auto()
 
 
-Event = Change | bytes  # bytes: a whole message
+type Event = Change | bytes  # bytes: a whole message
 
 
 def _random_id() -> int:
@@ -37,8 +39,11 @@ def _random_id() -> int:
 
 
 class Link:
+    """The state machine of either end of the link. Times are in seconds, on any monotonic clock."""
+
     def __init__(self, is_controller: bool, baud: int, new_id: Callable[[], int] = _random_id) -> None:
-        self._is_controller, self._byte_seconds, self._new_id = is_controller, _BITS_PER_BYTE / baud, new_id
+        self._is_controller, self._new_id = is_controller, new_id
+        self._byte_seconds = _BITS_PER_BYTE / baud
         self._parser = FrameParser()
         self._events: list[Event] = []
         self._reply: Frame | None = None
@@ -49,6 +54,7 @@ class Link:
 
     @property
     def damaged_frames(self) -> int:
+        """How many frames could not be decoded, or failed their CRC."""
         return self._parser.damaged
 
     def drop(self) -> None:
@@ -65,7 +71,7 @@ class Link:
         self._next_idle_frame = -math.inf
 
     def send(self, message: bytes) -> None:
-        """Does nothing while the link is down."""
+        """Queue a message. It is discarded if the link is down. Raises `BridgeError` if it is empty or too long."""
         if not 0 < len(message) <= MAX_MESSAGE:
             raise BridgeError(f"a message of {len(message):,} bytes is over the limit of {MAX_MESSAGE:,}")
         if len(self._queue) > _MAX_QUEUED:
@@ -75,6 +81,7 @@ class Link:
             self._queue.append((Kind.MORE if end < len(message) else Kind.LAST, message[start:end]))
 
     def receive(self, data: bytes, now: float) -> None:
+        """Process bytes from the line. Whole messages and changes of state then appear in `events`."""
         self._expire(now)
         for frame in self._parser.feed(data):
             if frame.kind is Kind.CONNECT and not self._is_controller:
@@ -88,7 +95,7 @@ class Link:
                 self._reply = Frame(Kind.RESET, frame.controller, frame.board)
 
     def outgoing(self, now: float) -> bytes:
-        """What to put on the line now. Call it after `send` and `receive`, and at `deadline`."""
+        """Return the bytes to put on the line now. Call it after `send` and `receive`, and at `deadline`."""
         self._expire(now)
         frames, self._reply = [self._reply] if self._reply else [], None
         if now >= self._next_idle_frame and self.up:
@@ -108,11 +115,12 @@ class Link:
 
     @property
     def deadline(self) -> float:
+        """The time when `outgoing` next has a heartbeat, a CONNECT or a repeat to send."""
         idle = self._next_idle_frame if self.up or self._is_controller else math.inf
         return idle if self._repeat_at is None else min(idle, self._repeat_at)
 
     def events(self) -> list[Event]:
-        """What has happened since the last call, in order."""
+        """Return the messages and the changes of state since the last call, in order."""
         events, self._events = self._events, []
         return events
 

@@ -33,6 +33,7 @@ class NullModem:
         self.unplug()
 
     def unplug(self) -> None:
+        """Close both pseudo-terminals, so that their users see the port disappear."""
         if not self._closed.is_set():
             self._closed.set()
             for thread in self._threads:

@@ -15,7 +15,7 @@ import serial
 from stationvoice_bridge.errors import BridgeError
 from stationvoice_bridge.transport.link import HEARTBEAT_SECONDS, Change, Event, Link
 
-BAUDS = range(4800, 12_000_001)  # any slower, and a repeated frame would outlast the heartbeat's patience
+BAUDS = range(4800, 12_000_001)  # any slower, and repeating one frame would outlast the silence time-out
 _REOPEN_SECONDS = 0.5
 _WRITE_SECONDS = 2.0
 _STABLE_NAMES = Path("/dev/serial")
@@ -30,7 +30,7 @@ log = logging.getLogger("stationvoice.port")
 
 @dataclasses.dataclass(frozen=True)
 class PortSettings:
-    """There are always eight data bits, and no flow control."""
+    """The settings of a serial line. There are always eight data bits, and no flow control."""
 
     baud: int = 115_200
     parity: Literal["none", "even", "odd"] = "none"
@@ -42,13 +42,17 @@ class PortSettings:
 
 
 def stable_path(name: str) -> str:
-    """A USB adapter may come back under another number, but udev's names for it stay."""
+    """Return udev's stable alias for a device, if it has one: a USB adapter may come back under another number."""
     aliases = (alias for kind in ("by-id", "by-path") for alias in sorted((_STABLE_NAMES / kind).glob("*")))
     return next((str(alias) for alias in aliases if alias.resolve() == Path(name).absolute()), name)
 
 
 class Port:
-    """`on_event` gets each event with the number of its session, in order, and must not block."""
+    """Runs a `Link` on the device or pyserial URL `name`.
+
+    `on_event` gets each event with the number of its session, in order, and must not block. While `healthy` returns
+    false, nothing is written, so the other end sees the link go down.
+    """
 
     def __init__(
         self,
@@ -58,26 +62,28 @@ class Port:
         on_event: Callable[[Event, int], None],
         healthy: Callable[[], bool] = lambda: True,
     ) -> None:
-        self.name, self._settings, self._on_event, self._healthy = name, settings, on_event, healthy
+        self.name, self._settings = name, settings
+        self._on_event, self._healthy = on_event, healthy
         self.link = Link(is_controller, settings.baud)
-        self.failures = 0
-        self.session = 0
+        self.failures = 0  # how often the open port was lost
+        self.session = 0  # goes up whenever the link comes up or goes down
         self._serial: serial.SerialBase | None = None
         self._changed, self._closed = threading.Condition(), threading.Event()
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._read, self._write)]
 
     @property
     def is_open(self) -> bool:
+        """Whether the device is open. The link may still be down."""
         return self._serial is not None
 
     def start(self, must_open: bool) -> None:
-        """Unless `must_open`, a port that is absent now is waited for."""
+        """Open the port and start its threads. An absent one raises `BridgeError` if `must_open`, or is waited for."""
         try:
             self._open()
         except ValueError as error:
             raise BridgeError(f"cannot use the port {self.name}: {error}") from None
         except Exception as error:  # pyserial lets termios.error and others through
-            cause = _CAUSES.get(getattr(error, "errno", 0), error)  # pyserial's own words say it all twice
+            cause = _CAUSES.get(getattr(error, "errno", 0), error)  # pyserial's own message repeats itself
             if must_open:
                 raise BridgeError(f"cannot open the port {self.name}: {cause}") from None
             log.warning("waiting for the port %s: %s", self.name, cause)
@@ -85,13 +91,14 @@ class Port:
             thread.start()
 
     def send(self, message: bytes, session: int) -> None:
-        """Dropped unless that session is still the current one."""
+        """Queue a message, from any thread. It is discarded if `session` has ended."""
         with self._changed:
             if session == self.session:
                 self.link.send(message)
                 self._deliver()
 
     def close(self) -> None:
+        """End the session, close the port, and wait for its threads."""
         self._closed.set()
         with self._changed:
             self.link.drop()
@@ -141,6 +148,7 @@ class Port:
         self._lose(None)
 
     def _lose(self, error: Exception | None) -> None:
+        """Close the device and end the session, after `error` or, with `None`, on purpose."""
         port, self._serial = self._serial, None
         if port is not None:
             if error is not None:

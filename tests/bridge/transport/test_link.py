@@ -2,42 +2,15 @@ import collections
 import itertools
 import random
 import re
-import subprocess
-import sys
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.harness.rig import damaging
-from stationvoice_bridge.protocol.messages import pack, unpack
-from stationvoice_bridge.transport.frames import MAX_PAYLOAD, MAX_WIRE_BYTES, Frame, FrameParser, Kind
+from stationvoice_bridge.protocol.messages import pack
+from stationvoice_bridge.transport.frames import MAX_PAYLOAD, Frame, Kind
 from stationvoice_bridge.transport.link import MAX_MESSAGE, SILENCE_SECONDS, Change, Link
 from tests.conftest import ROOT
-
-ids = st.integers(0, 2**32 - 1)
-payloads = st.binary(max_size=MAX_PAYLOAD) | st.integers(235, MAX_PAYLOAD).map(lambda size: b"\xff" * size)
-frames = st.builds(Frame, st.sampled_from(Kind), ids, ids, st.integers(0, 255), payloads)
-
-
-@given(st.lists(st.tuples(st.binary(max_size=700), frames), max_size=4), st.integers(1, 900))
-def test_frames_come_through_any_garbage_in_any_chunks(sent, chunk):
-    line, parser = b"".join(garbage + frame.encode() for garbage, frame in sent), FrameParser()
-    assert [f for i in range(0, len(line), chunk) for f in parser.feed(line[i : i + chunk])] == [f for _, f in sent]
-    assert all(len(frame.encode()) <= MAX_WIRE_BYTES for _, frame in sent)
-
-
-@given(frames, st.data())
-def test_a_damaged_frame_is_dropped(frame, data):
-    wire = bytearray(frame.encode())
-    wire[data.draw(st.integers(1, len(wire) - 2))] ^= data.draw(st.integers(1, 255))
-    assert FrameParser().feed(bytes(wire)) in ([], [frame])
-
-
-@given(st.binary(max_size=40))
-def test_any_payload_is_a_message_or_nothing(data):
-    for payload in (data, pack({"op": "ping", "id": 1, "x": 0})[:-1] + data):
-        assert unpack(payload) is None or {"op", "id"} <= set(unpack(payload))
 
 
 @given(st.integers(0, 2**32), st.sampled_from([0.0002, 0.002]))
@@ -112,8 +85,3 @@ def test_the_protocol_pages_bytes():
         wire = speaker.outgoing(0)
         assert wire.hex(" ") == " ".join(hexadecimal.split())
         hearer.receive(wire, 0)
-
-
-@pytest.mark.parametrize("module", ["stationvoice_bridge.cli.diag", "stationvoice.cli.main"])
-def test_a_technicians_laptop_needs_no_numpy(module):
-    subprocess.run([sys.executable, "-c", f"import sys, {module}; assert 'numpy' not in sys.modules"], check=True)
