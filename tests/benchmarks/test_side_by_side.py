@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -23,8 +24,9 @@ def first_number(cell):
 
 
 def test_the_short_form_of_the_benchmark_prints_every_table(shared):
-    command = [sys.executable, ROOT / "tools/benchmarks/side_by_side.py", shared / "data", *SHORT_FORM]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    command = [sys.executable, "-m", "benchmarks.side_by_side", shared / "data", *SHORT_FORM]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tools")}
+    done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=False)
     assert done.returncode == 0, done.stderr
     whole, short, long, by_command, serial, targets = tables_of(done.stdout).values()
 
@@ -39,6 +41,11 @@ def test_the_short_form_of_the_benchmark_prints_every_table(shared):
     assert by_command[0]["Right"] == "2 of 2 / 2 of 2"
     assert first_number(serial[0]["Right"]) >= 1
 
-    verdicts = {row["Target"]: row["Verdict"] for row in targets}
-    assert len(verdicts) == 11 and verdicts["CPU of standard over Vosk's, each task"] == "not run"
-    assert verdicts["`stationvoice diag status`"] in ("met", "**missed**")
+    # Verdicts depend on this machine's load, so harness/test_targets.py tests them on constructed figures.
+    assert len(targets) == 11
+    assert [row["Target"] for row in targets if row["Measured"] and first_number(row["Measured"]) > 0] == [
+        "`serve` memory, 640 names, standard / lite",
+        "`serve` start, 640 names, standard / lite",
+        "`stationvoice --help`",
+        "`stationvoice diag status`",
+    ]

@@ -1,1 +1,1 @@
-"""The benchmarks behind every published figure."""
+"""The benchmarks behind every published figure. Run one as `PYTHONPATH=tools python -m benchmarks.<module>`."""

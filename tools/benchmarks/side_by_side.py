@@ -11,19 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-import command_line
-import serial_link
-import systems
-import tasks
-import trials
-from measuring import Reading, Running, accuracy, cpu, in_turns, running, whole_tasks
-from peers import sphinx, whisper
+from benchmarks.harness import command_line, serial_link, tasks, trials
+from benchmarks.harness.measuring import Measurement, Running, accuracy, cpu, in_turns, running, whole_tasks
+from benchmarks.harness.targets import Figures, Target, targets
+from benchmarks.harness.trials import FEW, LONG_SECONDS, MANY, USUAL, evenly
+from benchmarks.peers import sphinx, systems, whisper
 from stationvoice.bundle.format import BUNDLE, SHIPPED, locate
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import Rate
 from stationvoice_tools.training.trained import read_trained
-from targets import Figures, Target, targets
-from trials import FEW, LONG_SECONDS, MANY, USUAL, evenly
 
 _KALDI_BEAMS = (13, 25)  # Kaldi's usual one, and one that prunes next to nothing
 
@@ -35,10 +31,12 @@ _REPEATS = 3  # of a start-up or a command
 _COPIES = 10  # of each file, for `recognize` on many
 _SERIAL_SHORT, _SERIAL_LONG = 20, 8
 
-Setting = tuple[str, int]  # a system, and the size of its list
+type Setting = tuple[str, int]  # a system, and the size of its list
 
 
 class Benchmark:
+    """One run, which prints each table as soon as it is measured."""
+
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self._options, self._scratch, self._every = options, scratch, options.every
         self._tasks = [options.data / "tasks" / name for name in options.tasks]
@@ -52,7 +50,7 @@ class Benchmark:
         if options.whisper:
             self._others.append(systems.whisper_system(options.whisper, scratch, whisper.Search()))
         self._groups = [trials.groups(task, options.names, self._few(_GROUPS), self._every) for task in self._tasks[:2]]
-        self._first = self._groups[0][0]  # the command and the service hear this one
+        self._first = self._groups[0][0]  # the group for the command and the service
 
     def run(self) -> None:
         self._whole_tasks()
@@ -78,8 +76,10 @@ class Benchmark:
             models[f"{model.provenance.name}, float"] = model, False
         variants = [systems.from_model(name, model, self._scratch, both) for name, (model, both) in models.items()]
         heard = whole_tasks([*self._ours, *variants, *self._kaldis, *self._others], self._tasks, self._every)
-        self._figures.task_cpu = {name: [cpu(readings) for readings in by_task] for name, by_task in heard.items()}
-        totals = [len(readings) for readings in heard[SHIPPED[0]]]
+        self._figures.task_cpu = {
+            name: [cpu(measurements) for measurements in by_task] for name, by_task in heard.items()
+        }
+        totals = [len(measurements) for measurements in heard[SHIPPED[0]]]
         rows = (
             [name, *map(_percent, map(accuracy, by_task), totals, strict=True), _joined(map(cpu, by_task))]
             for name, by_task in heard.items()
@@ -87,11 +87,13 @@ class Benchmark:
         columns = (f"{task} ({total})" for task, total in zip(self._options.tasks, totals, strict=True))
         _print(f"Whole clips, {USUAL} names", ["System", *columns, "CPU, ms/s"], rows)
 
-    def _hear_live(self) -> tuple[dict[Setting, dict[str, list[Reading]]], dict[Setting, list[Running]]]:
-        """Readings of each kind of clip, and the processes that gave them. All hear the same clips, or a share."""
+    def _hear_live(self) -> tuple[dict[Setting, dict[str, list[Measurement]]], dict[Setting, list[Running]]]:
+        """Measure each kind of clip, and return the processes too. All systems get the same clips, or a share."""
         compared = [*self._ours, *self._kaldis[:1], *self._others]
         speech = trials.running_speech(self._options.data, self._few(_SPEECH_CLIPS) * sum(map(len, self._groups)))
-        heard: dict[Setting, dict[str, list[Reading]]] = collections.defaultdict(lambda: collections.defaultdict(list))
+        heard: dict[Setting, dict[str, list[Measurement]]] = collections.defaultdict(
+            lambda: collections.defaultdict(list)
+        )
         processes: dict[Setting, list[Running]] = collections.defaultdict(list)
         for groups in self._groups:
             with contextlib.ExitStack() as stack:
@@ -107,22 +109,22 @@ class Benchmark:
                         "long": evenly(group.long, self._few(_LONG_CLIPS)),
                         "speech": [speech.pop() for _ in range(self._few(_SPEECH_CLIPS))],
                     }
-                    for kind, takes in kinds.items():
-                        work = {key: (process, takes[:: process.system.every_live]) for key, process in ready.items()}
-                        for setting, readings in in_turns(work, live=True).items():
-                            heard[setting][kind] += readings
+                    for kind, clips in kinds.items():
+                        work = {key: (process, clips[:: process.system.every_live]) for key, process in ready.items()}
+                        for setting, measurements in in_turns(work, live=True).items():
+                            heard[setting][kind] += measurements
                     for setting, process in ready.items():
                         processes[setting].append(process)
         return heard, processes
 
     def _live_python(self) -> None:
         heard, processes = self._hear_live()
-        counts = {kind: len(readings) for kind, readings in next(iter(heard.values())).items()}
+        counts = {kind: len(measurements) for kind, measurements in next(iter(heard.values())).items()}
 
         def cells(setting: Setting, kind: str) -> list[str]:
-            readings = heard[setting][kind]
-            right = _percent(accuracy(readings), counts[kind])
-            return [*_label(setting), right, _joined([cpu(readings)]), _latency(readings)]
+            measurements = heard[setting][kind]
+            right = _percent(accuracy(measurements), counts[kind])
+            return [*_label(setting), right, _joined([cpu(measurements)]), _latency(measurements)]
 
         def footprint(own: list[Running]) -> list[str]:
             start = statistics.median(process.start_seconds for process in own)
@@ -142,20 +144,20 @@ class Benchmark:
         )
 
     def _list_growth(self) -> None:
-        """A ratio of small figures, so it is taken on whole tasks."""
+        """Measure CPU with 640 and 10,000 names. The ratio is of small figures, so it is taken on whole tasks."""
         if not {USUAL, MANY} <= set(self._options.names):
             return
-        heard: dict[Setting, list[Reading]] = collections.defaultdict(list)
+        heard: dict[Setting, list[Measurement]] = collections.defaultdict(list)
         for task in self._tasks[:2]:
-            takes = trials.words(task, every=self._every)
+            clips = trials.words(task, every=self._every)
             with contextlib.ExitStack() as stack:
                 work = {
-                    (system.name, size): (stack.enter_context(running(system, trials.name_list(task, size))), takes)
+                    (system.name, size): (stack.enter_context(running(system, trials.name_list(task, size))), clips)
                     for system, size in itertools.product(self._ours, (USUAL, MANY))
                 }
-                for setting, readings in in_turns(work).items():
-                    heard[setting] += readings
-        self._figures.list_cpu = {setting: cpu(readings) for setting, readings in heard.items()}
+                for setting, measurements in in_turns(work).items():
+                    heard[setting] += measurements
+        self._figures.list_cpu = {setting: cpu(measurements) for setting, measurements in heard.items()}
 
     def _command(self, bundles: dict[Setting, Path]) -> None:
         repeats, copies, slowest = self._few(_REPEATS), self._few(_COPIES), self._figures.vocab_seconds
@@ -193,8 +195,8 @@ class Benchmark:
         self._figures.serve_megabytes = {setting: own.peak_bytes / 1e6 for setting, own in served.items()}
 
         def row(setting: Setting) -> list[str]:
-            readings, peak_bytes = served[setting]
-            kinds = readings[: len(short)], readings[len(short) :]
+            measurements, peak_bytes = served[setting]
+            kinds = measurements[: len(short)], measurements[len(short) :]
             return [
                 *_label(setting),
                 _counts(map(accuracy, kinds)),
@@ -239,7 +241,7 @@ def _label(setting: Setting) -> list[str]:
 
 
 def _percent(rate: Rate, of_all: int) -> str:
-    """With the number of clips, if that is fewer than all."""
+    """A rate with its interval, and with its number of clips if that is less than `of_all`."""
     return tasks.percent(rate, interval=True) + (f" of {rate.total}" if rate.total < of_all else "")
 
 
@@ -251,11 +253,11 @@ def _joined(figures: Iterable[float]) -> str:
     return " / ".join(f"{figure:.{1 if figure < 100 else 0}f}" for figure in figures)
 
 
-def _latency(readings: Sequence[Reading]) -> str:
-    """In ms, at p50 and p95."""
-    seconds = [reading.latency for reading in readings if reading.latency is not None]
+def _latency(measurements: Sequence[Measurement]) -> str:
+    """The p50 and p95 latency, in ms."""
+    seconds = [measurement.latency for measurement in measurements if measurement.latency is not None]
     shown = _joined(1000 * np.percentile(seconds, [50, 95])) if seconds else "none"
-    return shown + (f" ({len(seconds)} clips)" if 0 < len(seconds) < len(readings) else "")
+    return shown + (f" ({len(seconds)} clips)" if 0 < len(seconds) < len(measurements) else "")
 
 
 def _megabytes(size: int) -> str:

@@ -1,1 +1,1 @@
-"""What benchmarks and tests run the product with."""
+"""What the benchmarks share: tasks, clips, timing, and a service on pseudo-terminals, which the tests use too."""

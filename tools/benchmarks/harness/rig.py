@@ -1,4 +1,4 @@
-"""A real service on real pseudo-terminals, and the things that tests and benchmarks do to it."""
+"""A real service for tests and benchmarks, with scripted audio, an audio server, and slow or faulty serial lines."""
 
 import contextlib
 import os
@@ -7,6 +7,9 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +21,11 @@ from stationvoice.service.store import BundleStore
 
 RATE = 16000
 
+type Line = Callable[[bytes], bytes]  # what a serial line does to the bytes that cross it
 
-def eventually(condition, seconds=20):
+
+def eventually[T](condition: Callable[[], T], seconds: float = 20) -> T:
+    """Poll `condition` until its value is true, and return that. Fail after `seconds`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -27,40 +33,42 @@ def eventually(condition, seconds=20):
     return value
 
 
-def hiss(seconds, level=0.002, seed=0):
+def hiss(seconds: float, level: float = 0.002, seed: int = 0) -> np.ndarray:
+    """White noise at `RATE`, with `level` as its RMS."""
     return np.random.default_rng(seed).normal(0, level, round(seconds * RATE)).astype(np.float32)
 
 
 class ScriptedSource:
-    """An audio source that plays `clip` at each listen, all at once, and is otherwise silent and still."""
+    """An audio source that delivers `clip` at each listen, all at once, and nothing in between."""
 
     hung = False
 
-    def __init__(self):
-        self.feed, self.name, self.trouble, self.clip = Feed(), "script", None, None
+    def __init__(self) -> None:
+        self.feed, self.name = Feed(), "script"
+        self.trouble: str | None = None
+        self.clip: np.ndarray | None = None
         self._quiet = hiss(1)
         self.play(self._quiet)
 
-    def play(self, samples):
+    def play(self, samples: np.ndarray) -> None:
+        """Deliver mono samples at `RATE`."""
         self.feed.put(samples[:, None], RATE)
 
-    def cue(self, guard):
+    def cue(self, guard: float) -> None:
+        """Deliver `clip` in faint noise. The service calls this at the start of a listen."""
         if self.clip is not None:
-            self.play(
-                np.concatenate(
-                    [self._quiet[: RATE // 2], self.clip + np.resize(self._quiet, len(self.clip)), self._quiet]
-                )
-            )
+            noisy = self.clip + np.resize(self._quiet, len(self.clip))
+            self.play(np.concatenate([self._quiet[: RATE // 2], noisy, self._quiet]))
 
-    def close(self):
+    def close(self) -> None:
         pass
 
 
 @contextlib.contextmanager
-def serving(folder, bundle, source, **options):
-    """In this process. `folder` takes the settings and the key."""
+def serving(folder: Path, bundle: Path | str | None, source: Any, **options: Any) -> Iterator[Server]:
+    """Run a server on a thread of this process. `folder` takes its settings and key; `options` override settings."""
     (folder / "settings.toml").touch()
-    file, store = SettingsFile(folder / "settings.toml"), BundleStore(bundle and str(bundle))
+    file, store = SettingsFile(folder / "settings.toml"), BundleStore(str(bundle) if bundle else None)
     server = Server(file.read().overridden(options), file, folder / "key", store, store.load(), source, RecentLog())
     thread = threading.Thread(target=server.run)
     thread.start()
@@ -72,18 +80,19 @@ def serving(folder, bundle, source, **options):
 
 
 @contextlib.contextmanager
-def service_process(*arguments, env=None):
-    """`stationvoice serve`, once it is ready. It is killed afterwards."""
+def service_process(*arguments: object, env: Mapping[str, str] | None = None) -> Iterator[subprocess.Popen[str]]:
+    """Run `stationvoice serve`, and yield its process once it is ready. It is killed afterwards."""
     command = [sys.executable, "-m", "stationvoice", "serve", *map(str, arguments)]
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, encoding="utf-8") as process:
         try:
-            said = []
-            for line in process.stderr:
+            log, said = process.stderr, []
+            assert log
+            for line in log:
                 said.append(line)
                 if " ready on " in line:
                     break
             assert process.poll() is None and " ready on " in said[-1], said
-            threading.Thread(target=lambda: [None for _ in process.stderr], daemon=True).start()
+            threading.Thread(target=lambda: [None for _ in log], daemon=True).start()
             yield process
         finally:
             process.kill()
@@ -92,8 +101,8 @@ def service_process(*arguments, env=None):
 
 
 @contextlib.contextmanager
-def audio_server(folder):
-    """PulseAudio, whose default input hears what is played. Gives its process and the environment that reaches it."""
+def audio_server(folder: Path) -> Iterator[tuple[subprocess.Popen[bytes], dict[str, str]]]:
+    """Run PulseAudio, whose default input hears what is played. Yield its process and its clients' environment."""
     (folder / "alsa.conf").write_text("pcm.default { type pulse }\nctl.default { type pulse }\n")
     (socket := folder / "pulse.socket").unlink(missing_ok=True)
     modules = [
@@ -105,31 +114,36 @@ def audio_server(folder):
     with subprocess.Popen(command, env=own, stderr=subprocess.DEVNULL) as server:
         try:
             eventually(socket.exists)
-            yield (
-                server,
-                {**os.environ, "PULSE_SERVER": f"unix:{socket}", "ALSA_CONFIG_PATH": str(folder / "alsa.conf")},
-            )
+            clients = {**os.environ, "PULSE_SERVER": f"unix:{socket}", "ALSA_CONFIG_PATH": str(folder / "alsa.conf")}
+            yield server, clients
         finally:
             server.kill()
 
 
-def throttled(baud):
-    def line(data):
+def throttled(baud: int) -> Line:
+    """A line that takes as long as a real one, at ten bits a byte."""
+
+    def line(data: bytes) -> bytes:
         time.sleep(len(data) * 10 / baud)
         return data
 
     return line
 
 
-def damaging(rate, seed=0):
-    """A line on which each byte has this chance of being flipped, dropped, repeated or followed by a stray one."""
+def damaging(rate: float, seed: int = 0) -> Line:
+    """A line on which each byte has the chance `rate` of being flipped, dropped, repeated or followed by a stray."""
     chance = random.Random(seed)
 
-    def line(data):
-        data, at = bytearray(data), 0
+    def line(sent: bytes) -> bytes:
+        data, at = bytearray(sent), 0
         while (at := at + int(chance.expovariate(rate))) < len(data):
             byte = data[at]
-            faults = ([byte ^ 1 << chance.randrange(8)], [], [byte, byte], [byte, chance.randrange(256)])
+            faults: tuple[list[int], ...] = (
+                [byte ^ 1 << chance.randrange(8)],
+                [],
+                [byte, byte],
+                [byte, chance.randrange(256)],
+            )
             data[at : at + 1] = chance.choice(faults)
             at += 1
         return bytes(data) * (2 if chance.random() < 10 * rate else 1)  # whole frames come twice, too

@@ -1,1 +1,1 @@
-"""The other recognisers. Each module imports only what its recogniser needs to run; `preparing` makes their files."""
+"""Each recogniser behind one interface. The peers' libraries are optional, so they are imported lazily."""

@@ -5,13 +5,13 @@ import subprocess
 import wave
 from pathlib import Path
 
-from worker import RATE, SAMPLE_BYTES, Listener, cpu_seconds, memory_bytes
+from benchmarks.harness.worker import RATE, SAMPLE_BYTES, Engine, cpu_seconds, memory_bytes
 
 _THROUGH = ("ark:-", "ark,f:-")  # flushed after each clip
 _WHOLE_CLIP = ("--center=true", "--cmn-window=100000")  # the mean of the whole clip is taken off, as in training
 
 
-class Kaldi(Listener):
+class Kaldi(Engine):
     """LDA+MLLT triphones. CPU and memory are those of the programs, not of the Python that feeds them."""
 
     def __init__(self, programs: Path, model: Path, graph: Path, words: Path, beam: float) -> None:

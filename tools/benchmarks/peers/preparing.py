@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+lazy import ctranslate2
+lazy import tokenizers
+lazy import transformers
 
 from stationvoice_tools.g2p.phones import phones_of
 from stationvoice_tools.stations.names import main_name, pronounce
@@ -23,7 +26,7 @@ _WHISPER_ENDINGS = ("<|endoftext|>", ".", "?", "!", ",")
 
 
 def write_sphinx_dictionary(path: Path, names: Sequence[str]) -> Path:
-    """Every pronunciation that the rules give. A name's word is its number."""
+    """Write every pronunciation that the rules give, in English phones. A name's word is its index."""
     lines = []
     for number, name in enumerate(names):
         ways = dict.fromkeys(_in_english(phones_of(spoken)) for spoken in pronounce(name))
@@ -41,10 +44,7 @@ def _in_english(phones: Sequence[str]) -> str:
 
 
 def convert_whisper(source: str, folder: Path) -> Path:
-    """From a Hugging Face name or folder, to int8."""
-    import ctranslate2
-    import transformers
-
+    """Convert a model, given as a Hugging Face name or a folder, to CTranslate2's int8 format."""
     transformers.logging.disable_progress_bar()
     converter = ctranslate2.converters.TransformersConverter(source, copy_files=["tokenizer.json"])
     converter.convert(str(folder), quantization="int8")
@@ -53,9 +53,7 @@ def convert_whisper(source: str, folder: Path) -> Path:
 
 
 def write_whisper_spellings(path: Path, names: Sequence[str], model: Path) -> Path:
-    """Each name's tokens, with and without a space before it."""
-    import tokenizers
-
+    """Write the prompt, the endings, and each name's tokens with and without a leading space."""
     tokenizer = tokenizers.Tokenizer.from_file(str(model / "tokenizer.json"))
     prompt, endings = ([*map(tokenizer.token_to_id, tokens)] for tokens in (_WHISPER_PROMPT, _WHISPER_ENDINGS))
     ways = [

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from worker import Listener
+lazy import pocketsphinx
+
+from benchmarks.harness.worker import Engine
 
 
 class Search(NamedTuple):
-    """The defaults were chosen on the tuning tasks: see `tune_peers.py`."""
+    """The defaults were chosen on the tuning tasks: see `benchmarks.peers.tune`."""
 
     beam: float = 1e-36  # for states, phones and words alike
     bestpath: bool = False  # rescore a lattice
@@ -16,12 +18,10 @@ class Search(NamedTuple):
     ds: int = 1  # choose them at every n-th frame
 
 
-class Sphinx(Listener):
+class Sphinx(Engine):
     """The dictionary's words are the names' numbers."""
 
     def __init__(self, dictionary: Path, names: Sequence[str], search: Search) -> None:
-        import pocketsphinx  # installed only by those who run this comparison
-
         settings = search._asdict() | {"pbeam": search.beam, "wbeam": search.beam}
         self._decoder = pocketsphinx.Decoder(dict=str(dictionary), lm=None, loglevel="FATAL", **settings)
         arcs = [(0, 1, 1.0, str(number)) for number in range(len(names))]

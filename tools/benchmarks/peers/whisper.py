@@ -7,29 +7,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+lazy import ctranslate2
 
-from worker import RATE, Listener
+from benchmarks.harness.worker import RATE, Engine
 
-Tokens = tuple[int, ...]
+type Tokens = tuple[int, ...]
 
 _WINDOW, _HOP = 400, 160
 _FREE_TOKENS = 4  # that a pass writes after those it is given, in case they stay in the trie
 
 
 class Search(NamedTuple):
-    """The defaults were chosen on the tuning tasks: see `tune_peers.py`."""
+    """The defaults were chosen on the tuning tasks: see `benchmarks.peers.tune`."""
 
     seconds: int = 10  # that a clip is padded to: it was trained on 30, but hears single words no worse with less
     passes: int = 16  # of the decoder, after which only the best branch is followed to its end
     lead: float = 0.5  # seconds of silence put first, since it often misses a word at the very start
 
 
-class Whisper(Listener):
+class Whisper(Engine):
     """`spellings` is a JSON file: the prompt, the tokens that may end a name, and each name's ways to be written."""
 
     def __init__(self, model: Path, spellings: Path, search: Search) -> None:
-        import ctranslate2  # installed only by those who run this comparison
-
         self._model = ctranslate2.models.Whisper(str(model), compute_type="int8", inter_threads=1, intra_threads=1)
         self._view, self._filters = ctranslate2.StorageView.from_array, np.load(model / "mel_filters.npy")
         self._search, self._pcm = search, b""

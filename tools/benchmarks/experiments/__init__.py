@@ -1,0 +1,1 @@
+"""One module for each experiment in docs/benchmarks.md, and the baselines that they need."""
