@@ -3,11 +3,10 @@
 import contextlib
 import contextvars
 import functools
-import hashlib
 import platform
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -16,19 +15,18 @@ from llvmlite import binding
 from numba.core import caching, codegen, event, registry
 from numba.core.runtime import _nrt_python
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from stationvoice.kernels import sources
 
 COMPILING = "compiling for this machine, once: seconds on a PC, a few minutes on a small board"
 
 # Sums may be reordered so that they vectorise. Infinities keep their meaning: search relies on them.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
-_KERNEL_SOURCES = ("kernels", "features", "acoustic", "decoder", "confidence", "nlu")
 _cache_filler = contextvars.ContextVar[Callable[[], object] | None]("cache_filler", default=None)
 
 
 @functools.cache
 def target() -> tuple[str, frozenset[str]]:
-    """The core that kernels are compiled for, and its features, by LLVM's names."""
+    """Return LLVM's names for the CPU that kernels are compiled for, and for its features."""
     is_arm = platform.machine() in ("aarch64", "arm64")
     if is_arm and numba.config.CPU_FEATURES is None:
         extensions = np.show_config("dicts")["SIMD Extensions"]
@@ -39,26 +37,18 @@ def target() -> tuple[str, frozenset[str]]:
 
 
 @functools.cache
-def _sources_digest(own_folder: Path) -> bytes:
-    runtime = (path for folder in _KERNEL_SOURCES for path in (Path(__file__).parents[1] / folder).glob("*.py"))
-    paths = sorted({*runtime, *own_folder.glob("*.py")})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
-
-
-@functools.cache
 def _link_runtime() -> None:
-    """All that cached code needs of numba. numba itself would start its whole compiler, at a cost of 35 MB."""
+    """Register the symbols that cached code needs. numba would start its whole compiler for that, which costs 35 MB."""
     for name, address in _nrt_python.c_helpers.items():
         binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 class _Cache(caching.FunctionCache):
-    """numba's, but quicker to load; and a damaged one, or a full or read-only disk, costs time only."""
+    """numba's cache, but quicker to load. A damaged entry, or a full or read-only disk, only causes a recompile."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        # numba watches a kernel's own file alone, and would miss an upgrade of a callee or a constant in another.
-        self._cache_file._source_stamp = _sources_digest(Path(function.__code__.co_filename).parent)
+        self._cache_file._source_stamp = sources.stamp(Path(function.__code__.co_filename))
 
     def load_overload(self, *key: Any) -> Any:
         _link_runtime()
@@ -71,7 +61,7 @@ class _Cache(caching.FunctionCache):
     def _stored(self, *key: Any) -> Any:
         try:
             return self._load_overload(*key)
-        except Exception:  # a cut pickle can raise nearly anything
+        except Exception:  # a truncated pickle can raise nearly anything
             with contextlib.suppress(OSError):
                 self.flush()
             return None
@@ -82,31 +72,31 @@ class _Cache(caching.FunctionCache):
 
 
 def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
-    """Compile on first call. Kernels check no bounds, so whoever calls one has checked its indices."""
-    target()  # before numba settles on one
-    usual = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**usual | options)(function)
+    """Compile a function on its first call, and cache it. Kernels check no bounds: callers must check indices."""
+    target()  # must run before numba fixes its CPU features
+    defaults = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**defaults | options)(function)
     chosen_by_user = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = chosen_by_user or platformdirs.user_cache_dir("stationvoice")
-    with contextlib.suppress(RuntimeError):  # nowhere to write: compile at every start
-        compiled._cache = _Cache(function)  # what `enable_caching` does, but for the class
+    with contextlib.suppress(RuntimeError, OSError):  # no cache folder, or no source: compile at every start
+        compiled._cache = _Cache(function)  # as `enable_caching` does, with this class
     numba.config.CACHE_DIR = chosen_by_user
     return compiled
 
 
 def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """One whose floats are rounded just as they are written, and so alike on every core."""
+    """Compile a kernel without fast math, so that its floats are rounded alike on every CPU."""
     return kernel(function, fastmath=False)
 
 
 def bare_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """One that makes no arrays, and so is spared numba's counting of references: an atomic operation at each use."""
+    """Compile a kernel that allocates no arrays, without numba's atomic reference counting."""
     return kernel(function, _nrt=False)
 
 
 @contextlib.contextmanager
 def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
-    """Compiling takes seconds where the cache takes none, so whoever waits should be told."""
+    """Call `announce` once if anything is compiled in this context, so that the user knows why it is slow."""
     pending = [announce]
 
     class Listener(event.Listener):
@@ -123,7 +113,7 @@ def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def on_first_cache_miss(fill: Callable[[], object]) -> Iterator[None]:
-    """Before this thread compiles anything, `fill` may have another process do it."""
+    """Call `fill` at this thread's first cache miss, so that another process can do the compiling."""
     token = _cache_filler.set(fill)
     try:
         yield

@@ -17,20 +17,20 @@ WIDTH = 32
 
 
 def vector_type(name: str, vector: ir.VectorType) -> Any:
-    """A numba type whose values are LLVM vectors."""
+    """Register and return a numba type whose values are LLVM vectors."""
     kind = type(name, (types.Type,), {})
     register_model(kind)(lambda manager, instance: models.PrimitiveModel(manager, instance, vector))
     return kind(name)
 
 
 def address(context: Any, builder: Any, signature: Any, arguments: Any, at: int, vector: ir.VectorType) -> Any:
-    """Of the element that the argument after the array `arguments[at]` names."""
+    """Emit a vector pointer to `array.flat[index]`, where array and index are arguments `at` and `at + 1`."""
     data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
     return builder.bitcast(builder.gep(data, [arguments[at + 1]]), vector.as_pointer())
 
 
 def call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
-    """One of LLVM's own functions."""
+    """Emit a call to the LLVM intrinsic `name`."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
@@ -41,7 +41,7 @@ _LANES = vector_type("Lanes", _VECTOR)
 
 @intrinsic
 def load(_typing: Any, array: Any, _start: Any) -> Any:
-    """`array.flat[start : start + WIDTH]` of a contiguous float32 array."""
+    """Load `array.flat[start : start + WIDTH]` from a contiguous float32 array."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(address(context, builder, signature, arguments, 0, _VECTOR), align=4)
@@ -51,6 +51,8 @@ def load(_typing: Any, array: Any, _start: Any) -> Any:
 
 @intrinsic
 def store(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
+    """Store a vector at `array.flat[start : start + WIDTH]` of a contiguous float32 array."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], address(context, builder, signature, arguments, 0, _VECTOR), align=4)
 
@@ -59,7 +61,7 @@ def store(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
 
 @intrinsic
 def repeat(_typing: Any, _value: Any) -> Any:
-    """One number in every lane."""
+    """Broadcast one number to every lane."""
 
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], cgutils.int32_t(0))
@@ -70,7 +72,7 @@ def repeat(_typing: Any, _value: Any) -> Any:
 
 @intrinsic
 def multiply_add(_typing: Any, a: Any, _b: Any, _c: Any) -> Any:
-    """`a * b + c`, of lanes or of float32, rounded once on every core that can."""
+    """Compute `a * b + c` on vectors or float32 scalars, fused (FMA) where the CPU can."""
 
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return call(builder, f"llvm.fmuladd.{f'v{WIDTH}' * (a == _LANES)}f32", arguments[0].type, *arguments)
@@ -80,7 +82,7 @@ def multiply_add(_typing: Any, a: Any, _b: Any, _c: Any) -> Any:
 
 @intrinsic
 def maximum(_typing: Any, _a: Any, _b: Any) -> Any:
-    """`b` where either is NaN."""
+    """Take the larger of `a` and `b` in each lane, or `b` where either is NaN."""
 
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
@@ -89,6 +91,7 @@ def maximum(_typing: Any, _a: Any, _b: Any) -> Any:
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    """Overload an arithmetic operator for vectors."""
     type_callable(operation)(lambda _context: lambda a, b: _LANES if a == b == _LANES else None)
     lower_builtin(operation, _LANES, _LANES)(lambda _c, builder, _s, pair: getattr(builder, instruction)(*pair))
 
