@@ -24,10 +24,12 @@ from stationvoice_bridge.protocol.messages import MAX_BUNDLE_BYTES
 SHIPPED = ("standard", "lite")  # the first is the default
 _TEST_SAMPLES = range(1000, 16_001)
 
-Prose = Annotated[str, Meta(max_length=2000)]
+type Prose = Annotated[str, Meta(max_length=2000)]
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True):
+    """A corpus that the model was trained on."""
+
     name: Prose
     licence: Prose
     hours: float
@@ -35,6 +37,8 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Provenance(Struct, frozen=True, forbid_unknown_fields=True):
+    """A model's name and licence, and how it was trained."""
+
     name: Prose
     licence: Prose
     language: Literal["korean", "lexicon"]
@@ -43,7 +47,7 @@ class Provenance(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Model(Struct, frozen=True, forbid_unknown_fields=True):
-    """All that does not depend on the vocabulary."""
+    """The part of a bundle that does not depend on the vocabulary."""
 
     scorer: StoredScorer
     tying: Tying
@@ -61,8 +65,8 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
 class SelfTest(Struct, frozen=True, forbid_unknown_fields=True):
     """A sound, and the best score of each of its frames on the machine that packed the bundle."""
 
-    samples: np.ndarray
-    best_scores: np.ndarray
+    samples: np.ndarray  # int8 [samples]
+    best_scores: np.ndarray  # [frames]
 
     def __post_init__(self) -> None:
         check_integers("samples", self.samples, range(-128, 128), None)
@@ -71,17 +75,21 @@ class SelfTest(Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def of(cls, scorer: Scorer) -> SelfTest:
+        """Score a noisy chirp, and keep the result."""
         times = np.arange(2000)
         chirp = 100 * np.sin(np.pi * times**2 / 6000) + np.random.default_rng(0).uniform(-20, 20, len(times))
         return cls(chirp.astype(np.int8), _best_scores(scorer, chirp.astype(np.int8)))
 
     def check(self, scorer: Scorer) -> None:
+        """Raise `FormatError` if the scorer does not reproduce the stored scores."""
         found = _best_scores(scorer, self.samples)
         if found.shape != self.best_scores.shape or not np.allclose(found, self.best_scores, rtol=0.01, atol=0.5):
             raise FormatError("the bundle fails its self-test: it does not score here as it did when it was packed")
 
 
 class Bundle(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that the kiosk loads: a model, its compiled vocabulary and, for whole requests, a language."""
+
     model: Model
     vocabulary: Vocabulary
     self_test: SelfTest
@@ -94,11 +102,17 @@ class Bundle(Struct, frozen=True, forbid_unknown_fields=True):
         require(self.vocabulary.highest_state < self.model.tying.states, "the vocabulary uses an unknown state")
 
 
-BUNDLE = Format("bundle", version=2, content=Bundle, max_bytes=MAX_BUNDLE_BYTES)
+BUNDLE = Format(
+    "bundle",
+    version=2,
+    content=Bundle,
+    max_bytes=MAX_BUNDLE_BYTES,
+    advice=frozendict({"trained model": "`pack` its folder first"}),
+)
 
 
 def locate(bundle: str | os.PathLike[str] | None) -> Path:
-    """A path, the name of a shipped bundle, or `None` for the default."""
+    """Resolve a path, the name of a shipped bundle, or `None` for the default, to a file."""
     if bundle is None or bundle in SHIPPED:
         return Path(str(importlib.resources.files("stationvoice.models") / f"{bundle or SHIPPED[0]}.svb"))
     return Path(bundle)

@@ -1,11 +1,8 @@
 import contextlib
 import copy
-import hashlib
 import os
-import pickle
 import subprocess
 import sys
-import tracemalloc
 
 import msgpack
 import numpy as np
@@ -15,17 +12,8 @@ from hypothesis import strategies as st
 
 from stationvoice import FormatError, Recognizer
 from stationvoice.bundle.format import BUNDLE, SHIPPED, locate
-from tests.conftest import ROOT
+from tests.edge.bundle.files import opened, sealed
 from tests.voices import RATE
-
-
-def sealed(body, version=1):
-    """With a right checksum, as a faulty or hostile writer would make it."""
-    return msgpack.packb([BUNDLE.magic, version, hashlib.sha256(body).digest(), body])
-
-
-def opened(path):
-    return msgpack.unpackb(msgpack.unpackb(path.read_bytes())[3])
 
 
 def places(value, path=()):
@@ -33,52 +21,6 @@ def places(value, path=()):
     if isinstance(value, dict) and "data" not in value:
         return [place for key, part in value.items() for place in places(part, (*path, key))]
     return places(value[0], (*path, 0)) if isinstance(value, list) and value else [path]
-
-
-def test_reading_and_writing_change_nothing(small_bundle):
-    assert BUNDLE.encode(BUNDLE.read(small_bundle)) == small_bundle.read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("damage", "cause"),
-    [
-        (lambda data: b"", "empty"),
-        (lambda data: data[:10], "truncated"),
-        (lambda data: data[:-1], "truncated"),
-        (lambda data: data + b"\0", "altered"),
-        (lambda data: data[:5000] + bytes([data[5000] ^ 1]) + data[5001:], "checksum"),
-        (lambda data: pickle.dumps({"a": 1}), "not a stationvoice bundle"),
-        (lambda data: msgpack.packb({"version": 1}), "not a stationvoice bundle"),
-        (lambda data: (ROOT / "tests/released/2/model.svm").read_bytes(), "a trained model: `pack`"),
-        (lambda data: sealed(b"", version=99), "version 99, newer"),
-        (lambda data: sealed(msgpack.packb({})), "missing required field `model`"),
-        (lambda data: bytes(BUNDLE.max_bytes + 1), "larger than"),
-    ],
-)
-def test_refusal_names_the_cause(run, small_bundle, tmp_path, damage, cause):
-    (path := tmp_path / "bad.svb").write_bytes(damage(small_bundle.read_bytes()))
-    status, out, err = run("inspect", path)
-    assert (status, out) == (1, "")
-    assert cause in err and "bad.svb" in err
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        b"\xdd\xff\xff\xff\xff",
-        b"\xdc\xff\xff" * 1000,
-        b"\x91" * 100_000,
-        b"\xdc\x00\x40" + (b"\xdc\xff\xff" + b"\x80" * 0xFFFF) * 0x40,
-    ],
-    ids=["huge list", "nested claims", "deep", "millions of maps"],
-)
-def test_a_small_file_cannot_take_much_memory(body):
-    tracemalloc.start()
-    with pytest.raises(FormatError):
-        BUNDLE.decode(sealed(body))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 150e6
 
 
 def test_a_model_that_scores_differently_fails_its_self_test(small_bundle):
@@ -132,13 +74,3 @@ def test_the_same_changes_with_bounds_checks_in_every_kernel(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_any_change_is_refused_or_harmless"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
-
-
-@given(st.data())
-def test_any_flipped_or_missing_byte_is_refused(small_bundle, data):
-    original = small_bundle.read_bytes()
-    at = data.draw(st.integers(0, 70) | st.integers(0, len(original) - 1))
-    flipped = original[:at] + bytes([original[at] ^ data.draw(st.integers(1, 255))]) + original[at + 1 :]
-    for damaged in (flipped, original[:at]):
-        with pytest.raises(FormatError):
-            BUNDLE.decode(damaged)
