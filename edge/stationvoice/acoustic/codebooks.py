@@ -1,4 +1,4 @@
-"""Mixtures whose Gaussians are shared: the states of one decision tree have one codebook, and each its own weights."""
+"""Tied mixtures: the states of one decision tree share a codebook of Gaussians, and each has its own weights."""
 
 import numpy as np
 from msgspec import Struct
@@ -8,15 +8,15 @@ from stationvoice.acoustic.tying import MAX_STATES
 from stationvoice.kernels.arrays import check_integers, offsets, require
 from stationvoice.kernels.jit import kernel
 
-WEIGHT_STEP = 0.05  # of natural log
+WEIGHT_STEP = 0.05  # nats
 
 
 class Codebooks(Struct, frozen=True, forbid_unknown_fields=True):
-    """A state scores as the best of its codebook's Gaussians, once weighted."""
+    """Each state's weights over its codebook. A state's score is that of its best weighted Gaussian."""
 
     sizes: np.ndarray  # [codebooks] Gaussians in each
     users: np.ndarray  # [codebooks] states that share each
-    weights: np.ndarray  # minus their logs, in steps: state after state
+    weights: np.ndarray  # minus the log mixture weights, in WEIGHT_STEP, state after state
 
     def __post_init__(self) -> None:
         check_integers("sizes", self.sizes, range(1, MAX_GAUSSIANS + 1), None)
@@ -26,19 +26,19 @@ class Codebooks(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def states(self) -> int:
+        """The number of tied states."""
         return int(self.users.sum())
 
     def score(self, densities: np.ndarray) -> np.ndarray:
-        """Log densities [frames, gaussians] -> [frames, states]."""
+        """Convert log densities [frames, gaussians] to log likelihoods [frames, states]."""
         require(densities.shape[1] == self.sizes.sum(), "the codebooks do not fit the Gaussians")
-        firsts, sizes = (
-            np.repeat(part.astype(np.uint32), self.users) for part in (offsets(self.sizes)[:-1], self.sizes)
-        )
-        return _weighted(densities, firsts, sizes, np.float32(WEIGHT_STEP) * self.weights.astype(np.float32))
+        firsts = np.repeat(offsets(self.sizes)[:-1].astype(np.uint32), self.users)
+        sizes = np.repeat(self.sizes.astype(np.uint32), self.users)
+        return _best_weighted(densities, firsts, sizes, np.float32(WEIGHT_STEP) * self.weights.astype(np.float32))
 
 
 @kernel
-def _weighted(densities: np.ndarray, firsts: np.ndarray, sizes: np.ndarray, costs: np.ndarray) -> np.ndarray:
+def _best_weighted(densities: np.ndarray, firsts: np.ndarray, sizes: np.ndarray, costs: np.ndarray) -> np.ndarray:
     scores = np.empty((len(densities), len(firsts)), np.float32)
     for t in range(len(densities)):
         row, at = densities[t], np.uint32(0)

@@ -14,10 +14,10 @@ MAX_WIDTH = 16_384  # 255 * 127 * MAX_WIDTH < 2**31, so a sum cannot overflow
 
 
 class Dense(Struct, frozen=True, forbid_unknown_fields=True):
-    """y = steps * (weights @ ((x - centres) * gains)) + biases
+    """A linear layer: y = steps * (weights @ ((x - centres) * gains)) + biases.
 
-    `centres` and `gains` bring every input to a like range, since each row of inputs is rounded with one step.
-    A trained model holds float32 weights here, as a plain matrix, and nothing is rounded.
+    Activations are quantised dynamically, with one step for each row, so `centres` and `gains` first bring all inputs
+    to a similar range. Before packing, `weights` is a plain float32 matrix, and nothing is quantised.
     """
 
     weights: np.ndarray  # int8, as `tiled` lays them out
@@ -41,10 +41,11 @@ class Dense(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of outputs and inputs."""
         return self.steps.size, self.centres.size
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        """float32 [rows, inputs] -> [rows, outputs]."""
+        """Apply the layer to float32 [rows, inputs], giving [rows, outputs]."""
         require(rows.shape[1] == self.centres.size, "a layer's input has the wrong width")
         if self.weights.dtype == np.float32:
             return ((rows - self.centres) * self.gains) @ self.weights.T * self.steps + self.biases
@@ -52,20 +53,24 @@ class Dense(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def tiled(weights: np.ndarray) -> np.ndarray:
-    """[outputs, inputs] -> [outputs / 16, inputs / 4, 16, 4], filled up with zeros."""
+    """Lay out weights [outputs, inputs] for the kernel, as [outputs / 16, inputs / 4, 16, 4], padded with zeros."""
     padded = np.pad(weights, ((0, -len(weights) % OUTPUTS), (0, 0)))
     return padded.reshape(len(padded) // OUTPUTS, OUTPUTS, -1, INPUTS).transpose(0, 2, 1, 3).copy()
 
 
 @exact_kernel
 def _round(rows: np.ndarray, centres: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Codes [groups of rows, inputs / 4, ROWS, 4], filled up with zeros; and each row's step, and its codes' total."""
+    """Quantise activations to int8, row by row.
+
+    Returns the codes [groups of rows, inputs / 4, ROWS], four to an int32 and padded with zeros; each row's step; and
+    the sum of each row's codes.
+    """
     count, inputs = rows.shape
     codes = np.zeros(((count + ROWS - 1) // ROWS, inputs // INPUTS, ROWS), np.int32)
     steps, totals = np.empty(count, np.float32), np.empty(count, np.int32)
     scaled, row = np.empty(inputs, np.float32), np.empty(inputs, np.int8)
     bits = scaled.view(np.int32)  # magnitudes order as their bits do, and a maximum of integers vectorises
-    fours = row.view(np.int32)
+    packed = row.view(np.int32)
     for t in range(count):
         for i in range(inputs):
             scaled[i] = (rows[t, i] - centres[i]) * gains[i]
@@ -77,8 +82,8 @@ def _round(rows: np.ndarray, centres: np.ndarray, gains: np.ndarray) -> tuple[np
         for i in range(inputs):
             code = np.int32(np.rint(scaled[i] * gain))
             row[i], total = code, np.int32(total + code)
-        for i in range(len(fours)):
-            codes[t // ROWS, i, t % ROWS] = fours[i]
+        for i in range(len(packed)):
+            codes[t // ROWS, i, t % ROWS] = packed[i]
         steps[t], totals[t] = step, total
     return codes, steps, totals
 
@@ -87,6 +92,7 @@ def _round(rows: np.ndarray, centres: np.ndarray, gains: np.ndarray) -> tuple[np
 def _multiply(
     rows: np.ndarray, weights: np.ndarray, steps: np.ndarray, biases: np.ndarray, centres: np.ndarray, gains: np.ndarray
 ) -> np.ndarray:
+    """Quantise the rows, multiply them by the tiled int8 weights, and scale the sums back to float32."""
     codes, row_steps, totals = _round(rows, centres, gains)
     tiles, depth, _, _ = weights.shape
     width = tiles * OUTPUTS

@@ -1,4 +1,4 @@
-"""The scorer of Gaussian mixtures, which works straight from their 8-bit codes."""
+"""Diagonal-covariance Gaussian mixture models (GMMs), scored straight from their 8-bit codes."""
 
 import numpy as np
 from msgspec import Struct
@@ -14,17 +14,17 @@ _CHUNK = 4 * WIDTH  # frames scored together: their features stay in the first-l
 
 
 class DiagonalGmms(Struct, frozen=True, forbid_unknown_fields=True):
-    """Diagonal Gaussians, state after state. A state scores as its best Gaussian:
+    """One GMM for each tied state, stored state after state. A state's score is that of its best Gaussian:
 
-        score = constant - sum((sharpness * (x - mean)) ** 2) / 2       sharpness: 1 / standard deviation
+        score = constant - sum((inverse_deviation * (x - mean)) ** 2) / 2
         mean = mean_offset + mean_step * mean_code
-        sharpness = (root_step * root_code) ** 2
+        inverse_deviation = (root_step * root_code) ** 2
 
     Bundles hold uint8 codes. Training passes float32 "codes" with steps of one.
     """
 
-    sizes: np.ndarray  # [states] Gaussians in each
-    constants: np.ndarray  # [gaussians] log weight and normaliser
+    sizes: np.ndarray  # [states] the number of Gaussians in each
+    constants: np.ndarray  # [gaussians] log weight plus log normaliser
     mean_codes: np.ndarray  # [gaussians, dimensions]
     root_codes: np.ndarray  # [gaussians, dimensions]
     scales: np.ndarray  # [3, dimensions] mean_offset, mean_step, root_step
@@ -43,14 +43,16 @@ class DiagonalGmms(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def states(self) -> int:
+        """The number of mixtures."""
         return len(self.sizes)
 
     @property
     def dimensions(self) -> int:
+        """The length of a feature vector."""
         return self.scales.shape[1]
 
     def score(self, features: np.ndarray) -> np.ndarray:
-        """[frames, dimensions] -> log likelihoods [frames, states]."""
+        """Convert features, float32 [frames, dimensions], to log likelihoods [frames, states]."""
         check_shape("features", features, None, self.dimensions)
         sizes = self.sizes.astype(np.int32)
         return _score(features, sizes, self.constants, self.mean_codes, self.root_codes, self.scales)
@@ -65,7 +67,7 @@ def _score(
     root_codes: np.ndarray,
     scales: np.ndarray,
 ) -> np.ndarray:
-    """Each lane is a frame, so a Gaussian is decoded once for many frames and no sum crosses lanes."""
+    """Each SIMD lane holds one frame, so a Gaussian is decoded once for many frames and no sum crosses lanes."""
     frames, dimensions = features.shape
     scores = np.empty((frames, len(sizes)), np.float32)
     columns = np.zeros((_CHUNK // WIDTH, dimensions, WIDTH), np.float32)

@@ -1,7 +1,7 @@
-"""The network's layers, other than the dense ones. All take and give float32 [steps, width].
+"""The transformer's layers, other than the linear ones. All take and return float32 [steps, width].
 
-A last bit that differed would change how the next dense layer rounds, and that grows until it can tip a decision. So
-these kernels are exact: every core does the same operations in the same order.
+A difference in the last bit would change how the next linear layer quantises, and could grow until it tips a decision.
+So these kernels are exact: every CPU does the same operations in the same order.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from stationvoice.kernels.arrays import MAX_MAGNITUDE
 from stationvoice.kernels.jit import exact_kernel, kernel
 from stationvoice.kernels.simd import WIDTH, multiply_add
 
-TAPS = 3
+TAPS = 3  # the convolutions' kernel size
 
 # 1 - erf(z) = 1 / polynomial(z) ** 16, to within 3e-7 (Abramowitz and Stegun, 7.1.28). It vectorises; erf does not.
 _ERF = tuple(map(np.float32, (0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1)))
@@ -22,8 +22,8 @@ _EXP_LEADING = np.float32(1 / 24)
 
 
 @exact_kernel
-def windows(rows: np.ndarray, stride: int) -> np.ndarray:
-    """Every `stride`-th row between its two neighbours, with zeros past the ends: a convolution's input."""
+def im2col(rows: np.ndarray, stride: int) -> np.ndarray:
+    """Join every `stride`-th row with its two neighbours, zero-padded, so that a linear layer convolves them."""
     count, width = rows.shape
     result = np.zeros(((count + stride - 1) // stride, TAPS * width), np.float32)
     for t in range(len(result)):
@@ -36,8 +36,8 @@ def windows(rows: np.ndarray, stride: int) -> np.ndarray:
 
 
 @kernel
-def _mean_and_gain(row: np.ndarray) -> tuple[np.float32, np.float32]:
-    """In float64, so that the order of the sums does not reach the last bit of the results."""
+def _mean_and_inverse_deviation(row: np.ndarray) -> tuple[np.float32, np.float32]:
+    """Sum in float64, so that the order of the additions does not affect the float32 results."""
     total = squares = 0.0
     for i in range(len(row)):
         total += row[i]
@@ -48,9 +48,10 @@ def _mean_and_gain(row: np.ndarray) -> tuple[np.float32, np.float32]:
 
 @exact_kernel
 def standardise(rows: np.ndarray) -> np.ndarray:
+    """Apply layer normalisation, without gain or bias: each row gets mean 0 and variance 1."""
     result = np.empty(rows.shape, np.float32)
     for t in range(len(rows)):
-        mean, gain = _mean_and_gain(rows[t])
+        mean, gain = _mean_and_inverse_deviation(rows[t])
         for i in range(rows.shape[1]):
             result[t, i] = (rows[t, i] - mean) * gain
     return result
@@ -58,7 +59,7 @@ def standardise(rows: np.ndarray) -> np.ndarray:
 
 @exact_kernel
 def gelu(rows: np.ndarray) -> np.ndarray:
-    """In place."""
+    """Apply GELU to float32 [steps, width], in place, and return it."""
     for t in range(len(rows)):
         for i in range(rows.shape[1]):
             x = rows[t, i]
@@ -73,7 +74,10 @@ def gelu(rows: np.ndarray) -> np.ndarray:
 
 @exact_kernel
 def attention(packed: np.ndarray, heads: int) -> np.ndarray:
-    """Queries, keys and values [steps, 3 * width] -> [steps, width]. Each lane is a query, so no sum crosses lanes."""
+    """Apply multi-head self-attention to queries, keys and values [steps, 3 * width], giving [steps, width].
+
+    Each SIMD lane holds one query, so no sum crosses lanes.
+    """
     steps, width = len(packed), packed.shape[1] // 3
     size = width // heads
     result, scale = np.empty((steps, width), np.float32), np.float32(1 / np.sqrt(size))
@@ -97,7 +101,7 @@ def attention(packed: np.ndarray, heads: int) -> np.ndarray:
 
 @exact_kernel
 def _product(left: np.ndarray, right: np.ndarray, result: np.ndarray) -> None:
-    """[rows, depth] @ [depth, WIDTH], two rows at a time."""
+    """Write `left` [rows, depth] @ `right` [depth, WIDTH] into `result`, two rows at a time."""
     for a in range(0, len(left), 2):
         b = min(a + 1, len(left) - 1)
         sum_a = sum_b = simd.repeat(0)
@@ -111,7 +115,7 @@ def _product(left: np.ndarray, right: np.ndarray, result: np.ndarray) -> None:
 
 @exact_kernel
 def _softmax(columns: np.ndarray) -> None:
-    """Down each column of [rows, WIDTH], in place."""
+    """Apply softmax down each column of [rows, WIDTH], in place."""
     best, total = simd.load(columns, 0), simd.repeat(0)
     for u in range(len(columns)):
         best = simd.maximum(best, simd.load(columns, u * WIDTH))
@@ -130,8 +134,8 @@ def _softmax(columns: np.ndarray) -> None:
 
 
 @exact_kernel
-def for_each_frame(rows: np.ndarray, stride: int, frames: int) -> np.ndarray:
-    """Each step's scores for all of its frames, and finite even if weights that make no sense overflowed."""
+def upsample(rows: np.ndarray, stride: int, frames: int) -> np.ndarray:
+    """Repeat each step's scores `stride` times, to [frames, width]. Clamp them, in case corrupt weights overflowed."""
     result, limit = np.empty((frames, rows.shape[1]), np.float32), np.float32(MAX_MAGNITUDE)
     for t in range(frames):
         row = rows[t // stride]

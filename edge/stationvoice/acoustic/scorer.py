@@ -15,7 +15,7 @@ from stationvoice.features.filterbank import Filterbank
 class Scorer(Protocol):
     """An acoustic model."""
 
-    scores_are_relative: ClassVar[bool]  # only differences within a frame mean anything: they are no log densities
+    scores_are_relative: ClassVar[bool]  # true if each frame's scores have an arbitrary offset, unlike log densities
 
     @property
     def bank(self) -> Filterbank:
@@ -26,10 +26,10 @@ class Scorer(Protocol):
         """The number of tied states."""
 
     def score(self, energies: np.ndarray) -> np.ndarray:
-        """Mel energies [frames, bands] -> log likelihoods, float32 [frames, states], for one frame or more."""
+        """Convert mel energies [frames, bands] to log likelihoods, float32 [frames, states], for one frame or more."""
 
     def describe(self) -> str:
-        """Its kind and size, for a person to read."""
+        """Summarise its kind and size for a person to read."""
 
 
 StoredScorer = GmmScorer | TransformerScorer  # the kinds that a bundle may hold, told apart by their stored `kind`

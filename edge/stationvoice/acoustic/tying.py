@@ -1,6 +1,6 @@
-"""Phonetic decision trees: which tied state serves a triphone, seen in training or not.
+"""State tying by phonetic decision trees: which tied state serves a triphone, seen in training or not.
 
-A phone is three states in a row, each with a loop:  -> (0) -> (1) -> (2) ->
+A phone is three states in a row, each with a self-loop:  -> (0) -> (1) -> (2) ->
 Every one of them has a tree. Silence is phone 0, and has the single state 0.
 """
 
@@ -13,11 +13,12 @@ SILENCE = 0
 SILENCE_NAME = "sil"
 STATES_PER_PHONE = 3
 MAX_PHONES = 128
+MAX_STATES = 16_000
 LEFT, RIGHT = 0, 1
 
 
 class Tying(Struct, frozen=True, forbid_unknown_fields=True):
-    """A link of 0 or more is a row of `splits`; a negative link is the tied state `-link`."""
+    """The decision trees, as tables. A link of 0 or more is a row of `splits`; a negative one is the state `-link`."""
 
     phones: tuple[str, ...]
     questions: np.ndarray  # [questions, phones] 1 where the answer is yes
@@ -42,14 +43,15 @@ class Tying(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def states(self) -> int:
+        """The number of tied states, silence included."""
         return 1 + int(self.leaves.sum())
 
     def tree_starts(self) -> np.ndarray:
-        """The first state of each tree, then the number of states."""
+        """Return each tree's first state, then the number of states: int32 [trees + 1]."""
         return offsets(self.leaves.ravel(), first=1)
 
     def table(self) -> np.ndarray:
-        """The tied state of every triphone, as [left, phone, right, position]."""
+        """Return the tied state of every triphone, indexed by [left, phone, right, position]."""
         phones = len(self.phones)
         left, phone, right, position = np.indices((phones, phones - 1, phones, STATES_PER_PHONE)).reshape(4, -1)
         links = self.roots[phone, position].astype(np.int32)
@@ -58,6 +60,3 @@ class Tying(Struct, frozen=True, forbid_unknown_fields=True):
             neighbour = np.where(side == LEFT, left[open_links], right[open_links])
             links[open_links] = np.where(self.questions[question, neighbour], yes, no)
         return np.insert(-links.reshape(phones, phones - 1, phones, STATES_PER_PHONE), SILENCE, SILENCE, axis=1)
-
-
-MAX_STATES = 16_000

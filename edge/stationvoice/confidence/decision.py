@@ -2,8 +2,8 @@
 
     confidence = P(the speech is one of the hypotheses) * the candidate's share among them
 
-The first factor is a logistic function of the clues, and the second a softmax of the path scores. Both are fitted
-together, so that the product is the probability that the first candidate is right.
+The first factor is a logistic function of the confidence features, and the second a softmax of the path scores. Both
+are fitted together, so that the product is the probability that the first candidate is right.
 """
 
 from collections.abc import Sequence, Set
@@ -23,21 +23,25 @@ _PLAUSIBLE_SHARE = 0.01
 
 
 class DecisionSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """A calibration: fitted in training or by `calibrate`, and stored in the model."""
+    """A calibration and its thresholds, stored in the model.
+
+    `weights` and `temperature` are fitted, in training or by `calibrate`, so they have no defaults. The thresholds are
+    policy.
+    """
 
     weights: ConfidenceFeatures
-    temperature: Annotated[float, Meta(ge=0.01, le=1e3)]  # divides scores before they become shares
+    temperature: Annotated[float, Meta(ge=0.01, le=1e3)]  # of the softmax over path scores
     accept: Annotated[float, Meta(gt=0.5, le=1)] = 0.95  # over a half, so that two homophones are never accepted
     confirm: Annotated[float, Meta(ge=0, le=1)] = 0.05
-    min_speech_score: Annotated[float, Meta(ge=-1e3, le=1e3)] = 20.0  # a best path with less is no speech
+    min_speech_score: Annotated[float, Meta(ge=-1e3, le=1e3)] = 20.0  # a best path that scores less is not speech
 
     def in_list(self, features: np.ndarray) -> np.ndarray:
-        """`features` has the fields of `ConfidenceFeatures` along its last axis."""
-        odds = (features * astuple(self.weights)).sum(axis=-1)
-        return np.fmax(0.5 + 0.5 * np.tanh(odds / 2), 0)  # NaN becomes 0
+        """Return P(the speech is one of the hypotheses), for `ConfidenceFeatures` as an array [..., features]."""
+        log_odds = (features * astuple(self.weights)).sum(axis=-1)
+        return np.fmax(0.5 + 0.5 * np.tanh(log_odds / 2), 0)  # NaN becomes 0
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
-        """Along the last axis, which is best first."""
+        """Return the softmax of path scores [..., hypotheses], which must be sorted best first."""
         weights = np.exp((scores - scores[..., :1]) / self.temperature)
         return weights / weights.sum(axis=-1, keepdims=True)
 
@@ -45,10 +49,10 @@ class DecisionSettings(Struct, frozen=True, forbid_unknown_fields=True):
 def decide(
     ranked: Sequence[tuple[Entry, float]], in_list: float, settings: DecisionSettings, codes: Set[str] | None = None
 ) -> Result:
-    """`ranked` holds entries and their path scores, best first.
+    """Accept, ask to confirm, or reject, given entries with their path scores, best first.
 
-    Names outside the subset `codes` keep their share, so that they are not forced into it. The exception is one that
-    sounds exactly like a name inside.
+    `in_list` is the probability that the speech is one of them. Names outside the subset `codes` keep their share, so
+    that they are not forced into it. The exception is a homophone of a name inside.
     """
     offered = {score for entry, score in ranked if codes is None or entry.code in codes}
     ranked = [(entry, score) for entry, score in ranked if codes is None or entry.code in codes or score not in offered]

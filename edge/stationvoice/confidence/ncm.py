@@ -1,4 +1,4 @@
-"""Phon-NCM, the normalised confidence of Kim et al.: how well each phone fits, against what is usual for it.
+"""Phon-NCM, the normalised confidence measure of Kim et al.: how well each phone fits, against what is usual for it.
 
     cm_p  = (log P(frames | p) - mean over other phones q of log P(frames | q)) / |log P(frames | p)|
     ncm_p = (cm_p - mean_p) / deviation_p
@@ -21,9 +21,9 @@ MIN_DEVIATION = 1e-4
 
 
 class PhoneNorms(Struct, frozen=True, forbid_unknown_fields=True):
-    """cm_p on the training speech, for each phone but silence."""
+    """The mean and standard deviation of cm_p on the training speech, for each phone but silence."""
 
-    means: np.ndarray
+    means: np.ndarray  # [phones - 1]
     deviations: np.ndarray
 
     def __post_init__(self) -> None:
@@ -32,12 +32,12 @@ class PhoneNorms(Struct, frozen=True, forbid_unknown_fields=True):
         require((self.deviations >= MIN_DEVIATION / 2).all(), "a deviation is too small")
 
     def word_confidence(self, phones: np.ndarray, ratios: np.ndarray, steepness: float) -> float:
-        """NCM from the results of `phone_ratios`, with f = -steepness."""
+        """Return a word's NCM from the results of `phone_ratios`, with f = -steepness."""
         return soft_minimum((ratios - self.means[phones]) / self.deviations[phones], steepness)
 
 
 def soft_minimum(values: np.ndarray, steepness: float) -> float:
-    """log(mean(exp(f * values))) / f, with f = -steepness."""
+    """Return log(mean(exp(f * values))) / f, with f = -steepness, or minus infinity if there are no values."""
     if not len(values):
         return -np.inf
     return float(np.logaddexp.reduce(-steepness * values) - np.log(len(values))) / -steepness
@@ -46,9 +46,10 @@ def soft_minimum(values: np.ndarray, steepness: float) -> float:
 def phone_ratios(
     scores: np.ndarray, states: np.ndarray, tree_starts: np.ndarray, by_frames: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Align a word's tied states with its frames.
+    """Force-align a word's tied states with scores [frames, states], and compute each phone's cm_p.
 
-    Gives each phone's index in `PhoneNorms`, its cm_p, and for each frame its place in `states`.
+    Returns each phone's index in `PhoneNorms` and its cm_p, pauses left out, and for each frame its index in `states`.
+    With `by_frames`, cm_p is divided by the phone's duration instead of its log likelihood.
     """
     path = viterbi_align(scores, StateGraph.chain(states))
     phones = (np.searchsorted(tree_starts, states[::STATES_PER_PHONE], side="right") - 1) // STATES_PER_PHONE
@@ -65,7 +66,7 @@ def _ratios(
     tree_starts: np.ndarray,
     by_frames: bool,
 ) -> np.ndarray:
-    """Another phone has no context here, so each of its three states scores as the best leaf of that tree."""
+    """Compute cm_p. A competing phone has no context, so each of its states scores as the best leaf of its tree."""
     rivals = (len(tree_starts) - 1) // STATES_PER_PHONE
     own, frames = np.zeros(len(phones)), np.zeros(len(phones))
     others = np.full((len(phones), rivals, STATES_PER_PHONE), -np.inf)

@@ -1,8 +1,8 @@
-"""What the sentence decoder searches: units of speech, the models of their order, and their graph of tied states.
+"""The decoding network for continuous speech: its units, their n-gram models, and their graph of tied states.
 
-The graph is a forest of prefix trees. A root scores nothing, and an exit leads to a root. A unit is known one phone
-before its end. That phone, and the first of the next unit, lie in small trees that all units share, which is how
-phones get their context across words:
+The graph is a forest of prefix trees. A root emits nothing, and an exit leads to a root. A unit is known one phone
+before its end. That phone, and the first of the next unit, lie in small trees that all units share, which gives
+phones their cross-word context:
 
     ... g  a  | unit 가방 |  (a) nx (+e) | (nx) e (+s) |  s  v ...
     content tree             leaving        entering      function tree
@@ -21,22 +21,29 @@ from stationvoice.kernels.arrays import check_integers, offsets, require
 MAX_UNITS = 250_000
 NO_UNIT = -1
 NOISE = MAX_STATES  # the state of the noise model, which scores as the frame's best state less a penalty
-LOOK_AHEAD_STEP = 0.125  # of natural log probability
-FUNCTION, SEMANTIC, FILLER = 1, 2, 4  # flags: joins the unit before; bears on the slots; a filler or noise
-NO_INSERTION, AGAINST_RULES = 1, 2  # flags of two units that meet
+LOOK_AHEAD_STEP = 0.125  # nats
+
+# Flags of a unit.
+FUNCTION = 1  # a function word, written joined to the unit before
+SEMANTIC = 2  # it can change the slots, so n-best entries must differ in such units
+FILLER = 4  # a filler or noise, which the n-grams skip
+
+# Flags of two adjacent units.
+NO_INSERTION = 1  # the insertion penalty is waived
+AGAINST_RULES = 2  # the pair breaks the rules of how an eojeol is formed
 
 
 class Units(Struct, frozen=True, forbid_unknown_fields=True):
-    """One row for each. Members of a class, such as the stations, share one word of the language model."""
+    """The lexicon of pseudomorphemes, a row for each. Members of a class, such as the stations, share one LM word."""
 
-    texts: Annotated[str, Meta(max_length=50 * MAX_UNITS)]  # a line each
-    words: np.ndarray
-    tags: np.ndarray  # its part of speech, as a word of the model of those
-    shares: np.ndarray  # minus its log probability within its class, in outlook steps
+    texts: Annotated[str, Meta(max_length=50 * MAX_UNITS)]  # one on each line
+    words: np.ndarray  # its word in the language model
+    tags: np.ndarray  # its part of speech, as a word of the tag model
+    shares: np.ndarray  # minus its log probability within its class, in LOOK_AHEAD_STEP
     flags: np.ndarray
-    openings: np.ndarray  # what the eojeol rules see of its start: a column of `meetings`
-    closings: np.ndarray  # and of its end: a row. Row 0 is the start of a sentence
-    meetings: np.ndarray
+    openings: np.ndarray  # its start's class in the eojeol rules: a column of `meetings`
+    closings: np.ndarray  # its end's class: a row. Row 0 is the start of a sentence
+    meetings: np.ndarray  # [closings, openings] NO_INSERTION and AGAINST_RULES
 
     def __post_init__(self) -> None:
         count = self.texts.count("\n") + 1
@@ -49,14 +56,14 @@ class Units(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class UnitGraph(Struct, frozen=True, forbid_unknown_fields=True, rename={"look_aheads": "outlooks"}):
-    """The roots come first, then all other nodes breadth first. Node 0 is the root of a pause."""
+    """The forest of prefix trees: roots first, then all other nodes breadth first. Node 0 is the root of a pause."""
 
     roots: Annotated[int, Meta(ge=1, le=MAX_NODES)]
     states: np.ndarray
-    children: np.ndarray  # how many
-    look_aheads: np.ndarray  # minus the unigram log probability of the likeliest unit ahead, in steps
-    exits: np.ndarray  # how many
-    exit_roots: np.ndarray
+    children: np.ndarray  # the number of each node's children
+    look_aheads: np.ndarray  # LM look-ahead: minus the best unigram log probability ahead, in LOOK_AHEAD_STEP
+    exits: np.ndarray  # the number of each node's exits
+    exit_roots: np.ndarray  # [exits] the root that each leads to
     exit_units: np.ndarray  # one more than the unit that is recognised on the way, or 0
 
     def __post_init__(self) -> None:
@@ -75,7 +82,7 @@ class UnitGraph(Struct, frozen=True, forbid_unknown_fields=True, rename={"look_a
 class Grammar(Struct, frozen=True, forbid_unknown_fields=True):
     """Trigrams of units and of their parts of speech. A word is `text/TAG`, or `<class>`."""
 
-    words: Annotated[str, Meta(max_length=50 * MAX_WORDS)]  # a line each
+    words: Annotated[str, Meta(max_length=50 * MAX_WORDS)]  # one on each line
     word_model: Ngrams
     tags: Annotated[str, Meta(max_length=50 * MAX_WORDS)]
     tag_model: Ngrams
@@ -86,6 +93,8 @@ class Grammar(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class DecodingNetwork(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that the continuous decoder searches."""
+
     grammar: Grammar
     units: Units
     graph: UnitGraph
@@ -98,4 +107,5 @@ class DecodingNetwork(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def highest_state(self) -> int:
+        """The largest tied state in the graph, apart from the noise model's."""
         return int(self.graph.states[self.graph.states != NOISE].max(initial=0))

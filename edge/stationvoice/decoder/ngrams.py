@@ -1,4 +1,4 @@
-"""A back-off n-gram model as a tree: the root, the unigrams in order, then each n-gram's continuations together."""
+"""A back-off n-gram model as a trie: the root, the unigrams in order, then each n-gram's continuations together."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,11 @@ from stationvoice.kernels.jit import bare_kernel
 MAX_WORDS = 65_000
 MAX_NGRAMS = 5_000_000
 START, END = 0, 1  # the words that open and close a sentence
-STEP = 0.001  # of natural log probability, which int16 then holds down to -32
+STEP = 0.001  # nats: int16 then holds log probabilities down to -32
 
 
 class NgramTables(NamedTuple):
-    """Laid out for kernels."""
+    """`Ngrams` laid out for kernels, with int32 indices and float32 natural logs."""
 
     words: np.ndarray
     first_child: np.ndarray
@@ -25,13 +25,13 @@ class NgramTables(NamedTuple):
 
 
 class Ngrams(Struct, frozen=True, forbid_unknown_fields=True):
-    """One row for each n-gram, which is also a history."""
+    """A stored n-gram model. Each array has one row for each n-gram, and a row also serves as a history."""
 
     words: np.ndarray  # its last word; ascending among the continuations of one history
     children: np.ndarray  # how many continuations it has
-    shorter: np.ndarray  # the longest n-gram that it ends in
-    log_probabilities: np.ndarray  # in steps
-    back_offs: np.ndarray
+    shorter: np.ndarray  # the row that it backs off to: its longest stored suffix
+    log_probabilities: np.ndarray  # in units of STEP
+    back_offs: np.ndarray  # log back-off weights, in units of STEP
 
     def __post_init__(self) -> None:
         check_integers("children", self.children, range(MAX_WORDS + 1), None)
@@ -46,16 +46,18 @@ class Ngrams(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def size(self) -> int:
+        """The number of words in the vocabulary."""
         return int(self.children[0])
 
     def tables(self) -> NgramTables:
+        """Lay the model out for `advance`."""
         indices = (part.astype(np.int32) for part in (self.words, offsets(self.children, first=1), self.shorter))
         return NgramTables(*indices, *((STEP * w).astype(np.float32) for w in (self.log_probabilities, self.back_offs)))
 
 
 @bare_kernel
 def advance(model: NgramTables, history: np.int32, word: np.int32) -> tuple[np.float32, np.int32]:
-    """log P(word | history), and the history after it: the shortest that predicts the same."""
+    """Return log P(word | history), and the next history, shortened as far as its predictions stay the same."""
     total, found = np.float32(0), 1 + word
     while history:
         low, high = model.first_child[history], model.first_child[history + 1]

@@ -1,4 +1,4 @@
-"""The free loop: any string of syllables that the language allows. A name is only as good as its lead over this."""
+"""The phone loop: any string of phones that the language allows. Confidence compares a hypothesis with its score."""
 
 import numpy as np
 from msgspec import Struct
@@ -8,14 +8,14 @@ from stationvoice.kernels.arrays import check_integers, offsets, require
 from stationvoice.kernels.jit import kernel
 
 MAX_ARCS = 4_000_000
-_BEAM_SHARE = 0.4  # of the search for names: a free path recovers within a few frames
+_BEAM_SHARE = 0.4  # of the beam for names: an unconstrained path recovers within a few frames
 
 
 class PhoneLoop(Struct, frozen=True, forbid_unknown_fields=True):
-    """Which tied state may follow which. Paths begin and end as they would next to silence."""
+    """The arcs between tied states. Paths begin and end as they would next to silence."""
 
-    fans: np.ndarray  # [states] how many may follow each
-    targets: np.ndarray
+    fans: np.ndarray  # [states] the number of each state's successors
+    targets: np.ndarray  # [arcs] the successors, state after state
 
     def __post_init__(self) -> None:
         check_integers("fans", self.fans, range(MAX_STATES + 1), None)
@@ -24,6 +24,8 @@ class PhoneLoop(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class PhoneLoopDecoder:
+    """Viterbi beam search of the phone loop, without a backtrace."""
+
     def __init__(self, loop: PhoneLoop, name_beam: float, state_penalty: float) -> None:
         states = np.arange(len(loop.fans), dtype=np.uint32)
         sources = states.repeat(loop.fans)[np.argsort(loop.targets, kind="stable")]
@@ -31,7 +33,7 @@ class PhoneLoopDecoder:
         self._limits = np.float32(_BEAM_SHARE * name_beam), np.float32(state_penalty)
 
     def score(self, scores: np.ndarray) -> float:
-        """Of the best path through state scores [frames, states], over that of silence throughout."""
+        """Return the best path's log likelihood through scores [frames, states], relative to silence throughout."""
         require(scores.shape[1] == len(self._graph[0]) - 1, "the scores do not fit the free loop")
         return _best_path(scores, *self._graph, *self._limits)
 
@@ -41,20 +43,20 @@ def _best_path(
     scores: np.ndarray, first_arc: np.ndarray, sources: np.ndarray, beam: np.float32, penalty: np.float32
 ) -> float:
     states = scores.shape[1]
-    held, moving = np.full(states, -np.inf, np.float32), np.empty(states, np.float32)
-    held[SILENCE] = best = np.float32(0)
+    current, moving = np.full(states, -np.inf, np.float32), np.empty(states, np.float32)
+    current[SILENCE] = best = np.float32(0)
     for t in range(len(scores)):
         for state in range(states):
-            moving[state] = held[state] if held[state] > best - beam else -np.inf
-        moving[SILENCE], best = held[SILENCE], np.float32(-np.inf)
+            moving[state] = current[state] if current[state] > best - beam else -np.inf
+        moving[SILENCE], best = current[SILENCE], np.float32(-np.inf)
         for state in range(states):
             arriving = np.float32(-np.inf)
             for arc in range(first_arc[state], first_arc[state + 1]):
                 arriving = max(arriving, moving[sources[arc]])
             arriving -= np.float32(0) if state == SILENCE else penalty
-            held[state] = max(held[state], arriving) + (scores[t, state] - scores[t, SILENCE])
-            best = max(best, held[state])
-    total = max(held[SILENCE], best - beam)
+            current[state] = max(current[state], arriving) + (scores[t, state] - scores[t, SILENCE])
+            best = max(best, current[state])
+    total = max(current[SILENCE], best - beam)
     for arc in range(first_arc[SILENCE], first_arc[SILENCE + 1]):
-        total = max(total, held[sources[arc]])
+        total = max(total, current[sources[arc]])
     return float(total)

@@ -1,4 +1,4 @@
-"""Forced alignment: the best way through a known graph of states. Training and confidence both use it."""
+"""Viterbi forced alignment through a known graph of states. Training and confidence both use it."""
 
 from typing import NamedTuple
 
@@ -8,25 +8,26 @@ from stationvoice.kernels.jit import kernel
 
 
 class StateGraph(NamedTuple):
-    """Nodes that may repeat, each entered from earlier nodes. All arrays are int32."""
+    """An HMM whose nodes each have a self-loop, and arcs from earlier nodes. All arrays are int32."""
 
     states: np.ndarray  # [nodes]
     first_source: np.ndarray  # [nodes + 1] into `sources`
     sources: np.ndarray
-    initial: np.ndarray
-    final: np.ndarray
+    initial: np.ndarray  # the nodes in which a path may start
+    final: np.ndarray  # and end
 
     @classmethod
     def chain(cls, states: np.ndarray) -> StateGraph:
+        """Build the left-to-right HMM that passes through `states` in order."""
         steps = np.arange(-1, len(states), dtype=np.int32).clip(0)
         return cls(states, steps, steps[1:], steps[:1], steps[-1:])
 
 
 @kernel
 def viterbi_align(scores: np.ndarray, graph: StateGraph) -> np.ndarray:
-    """The node at each frame of scores [frames, states]; empty if there are too few frames to get through."""
+    """Return the best path's node in each frame of scores [frames, states]. It is empty if the frames are too few."""
     frames, nodes = len(scores), len(graph.states)
-    came_from = np.empty((frames, nodes), np.int32)
+    backpointers = np.empty((frames, nodes), np.int32)
     previous, current = np.full(nodes, -np.inf), np.full(nodes, -np.inf)
     for t in range(frames):
         previous, current = current, previous
@@ -35,7 +36,7 @@ def viterbi_align(scores: np.ndarray, graph: StateGraph) -> np.ndarray:
             for arc in range(graph.first_source[node], graph.first_source[node + 1]):
                 if previous[graph.sources[arc]] > best:
                     best, origin = previous[graph.sources[arc]], graph.sources[arc]
-            current[node], came_from[t, node] = best + scores[t, graph.states[node]], origin
+            current[node], backpointers[t, node] = best + scores[t, graph.states[node]], origin
         if t == 0:
             for node in graph.initial:
                 current[node] = scores[0, graph.states[node]]
@@ -46,5 +47,5 @@ def viterbi_align(scores: np.ndarray, graph: StateGraph) -> np.ndarray:
     path = np.empty(frames if current[last] > -np.inf else 0, np.int32)
     for t in range(len(path) - 1, -1, -1):
         path[t] = last
-        last = came_from[t, last]
+        last = backpointers[t, last]
     return path

@@ -3,8 +3,8 @@
     silence  [filler, pause]  NAME  [[pause] ending]  silence
              `openings`       `names`  `endings`, stored back to front
 
-An ending changes how a name's last phone sounds, and the other way round, so each exit from `names` says which
-*joint* it needs, and each exit from `endings` says which joint it offers. A compound name may hold a pause
+A *joint* is a cross-word triphone context: an ending changes how a name's last phone sounds, and the other way round.
+Each exit from `names` needs one joint, and each exit from `endings` offers one. A compound name may hold a pause
 (천안 ... 아산), which is three states of silence, so that a name is always a whole number of phones.
 """
 
@@ -22,23 +22,25 @@ MAX_JOINTS = 2_000
 MAX_TEXT = 100
 MAX_DEPTH = 1_200  # states in one pronunciation
 
-Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+type Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 
 
 class Entry(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
+    """A station or command that can be recognised."""
+
     kind: Literal["station", "command"]
     code: Text
     name: Text
 
 
 class PrefixTree(Struct, frozen=True, forbid_unknown_fields=True):
-    """Nodes in breadth-first order, so that a node's children are adjacent. Node 0 is the root, and scores nothing."""
+    """A lexical prefix tree of tied states, breadth first. Node 0 is the root, and emits nothing."""
 
     states: np.ndarray  # [nodes]
-    children: np.ndarray  # [nodes] how many
+    children: np.ndarray  # [nodes] the number of each node's children
     exit_nodes: np.ndarray  # [exits] ascending
     exit_joints: np.ndarray  # [exits]
-    exit_labels: np.ndarray  # [exits] what leaving here means: an entry, or in the outer trees a joint
+    exit_labels: np.ndarray  # [exits] the entry that ends here; in `endings`, the joint that is offered
 
     def __post_init__(self) -> None:
         check_integers("states", self.states, range(MAX_STATES), None)
@@ -54,6 +56,7 @@ class PrefixTree(Struct, frozen=True, forbid_unknown_fields=True):
         check_integers("exit_labels", self.exit_labels, range(MAX_ENTRIES), len(self.exit_nodes))
 
     def depths(self, nodes: np.ndarray) -> np.ndarray:
+        """Return the number of states from the root to each of `nodes`."""
         first_child, level_ends = offsets(self.children, first=1), [1]
         while level_ends[-1] < len(self.states):
             require(len(level_ends) <= MAX_DEPTH, f"a pronunciation is longer than {MAX_DEPTH} states")
@@ -62,6 +65,8 @@ class PrefixTree(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Vocabulary(Struct, frozen=True, forbid_unknown_fields=True):
+    """The entries, and the prefix trees that the isolated-word decoder searches."""
+
     entries: Annotated[tuple[Entry, ...], Meta(min_length=1, max_length=MAX_ENTRIES)]
     joints: Annotated[int, Meta(ge=1, le=MAX_JOINTS)]
     openings: PrefixTree
@@ -84,4 +89,5 @@ class Vocabulary(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def highest_state(self) -> int:
+        """The largest tied state that any of the trees uses."""
         return max(int(tree.states.max()) for tree in (self.openings, self.names, self.endings))

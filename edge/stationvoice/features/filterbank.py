@@ -1,4 +1,4 @@
-"""Mel-band energies, frame by frame, as samples arrive."""
+"""Mel filterbank energies, for a whole clip or frame by frame as samples arrive."""
 
 import functools
 
@@ -14,10 +14,11 @@ _PRE_EMPHASIS = 0.97
 
 
 class Filterbank:
-    """Window, power spectrum, pre-emphasis, triangular mel filters.
+    """A mel filterbank: DC removal, window, power spectrum, pre-emphasis, triangular filters.
 
-    With `whisper`, the window and the filters' places are those that the Whisper encoder was trained on.
-    It works in float64, so that its float32 energies are the same on every core.
+    By default it has a Hamming window and HTK's mel scale. With `whisper`, it has the Hann window and Slaney's mel
+    scale that the Whisper encoder was trained on. It works in float64, so that its float32 energies are the same on
+    every CPU.
     """
 
     def __init__(self, rate: int, bands: int, whisper: bool = False) -> None:
@@ -33,38 +34,40 @@ class Filterbank:
         emphasis = np.abs(1 - _PRE_EMPHASIS * np.exp(-2j * np.pi * hertz / rate)) ** 2
         self._weights = triangles * emphasis
         white = self._weights.sum(axis=1)
-        self.flattening = white.mean() / white  # the gains that make white noise level
+        self.flattening = white.mean() / white  # the gains that make white noise flat
         self._spans = np.searchsorted(hertz, np.stack([edges[:-2], edges[2:]], axis=1)).astype(np.uint32)
 
     def energies(self, samples: np.ndarray) -> np.ndarray:
-        """float32 [samples] -> [frames, bands], for every whole frame."""
+        """Convert float32 [samples] to mel energies, float32 [frames, bands], for every whole frame."""
         starts = np.arange(0, len(samples) - self.length + 1, self.hop)
         frames = _windowed(samples, self._window, starts, self._fft_size)
         return _band_energies(np.fft.rfft(frames), self._weights, self._spans)
 
 
-filterbank = functools.cache(Filterbank)
+filterbank = functools.cache(Filterbank)  # one shared instance for each configuration
 
 
 def _htk_edges(nyquist: float, count: int) -> np.ndarray:
+    """Return band edges in Hz, evenly spaced on HTK's mel scale."""
     lowest, highest = np.log1p(np.array([_LOWEST_HZ, _TOP_SHARE * nyquist]) / 700)
     return 700 * np.expm1(np.linspace(lowest, highest, count))
 
 
 def _slaney_edges(nyquist: float, count: int) -> np.ndarray:
-    """15 even mels up to 1 kHz, then 27 mels for each factor of 6.4."""
+    """Return band edges in Hz on Slaney's scale: 15 linear mels up to 1 kHz, then 27 for each factor of 6.4."""
     mels = np.linspace(0, 15 + 27 * np.log(nyquist / 1000) / np.log(6.4), count)
     return np.where(mels < 15, 1000 * mels / 15, 1000 * 6.4 ** ((mels - 15) / 27))
 
 
 class EnergyStream:
-    """Takes blocks of any length, and gives the frames that the whole clip would give."""
+    """A streaming filterbank. Blocks of any length give the same frames as the whole clip."""
 
     def __init__(self, bank: Filterbank) -> None:
         self._bank = bank
         self._pending = np.empty(0, np.float32)
 
     def push(self, samples: np.ndarray) -> np.ndarray:
+        """Add float32 [samples], and return the energies [frames, bands] of the frames that they complete."""
         pending = np.concatenate([self._pending, samples])
         energies = self._bank.energies(pending)
         self._pending = pending[len(energies) * self._bank.hop :]
@@ -73,6 +76,7 @@ class EnergyStream:
 
 @kernel
 def _windowed(samples: np.ndarray, window: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
+    """Cut frames, remove their DC offset, window them, and pad them with zeros to [frames, size]."""
     length = len(window)
     frames = np.zeros((len(starts), size))
     for t in range(len(frames)):
@@ -88,6 +92,7 @@ def _windowed(samples: np.ndarray, window: np.ndarray, starts: np.ndarray, size:
 
 @kernel
 def _band_energies(spectra: np.ndarray, weights: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Apply the mel filters to the power of complex spectra [frames, bins]. `spans` gives each filter's bins."""
     energies = np.empty((len(spectra), len(weights)), np.float32)
     power = np.empty(spectra.shape[1])
     for t in range(len(spectra)):

@@ -1,9 +1,9 @@
 """Semantic error correction, after Jeong, Kim and Lee.
 
-The dictionary turns text into its lexico-semantic pattern: the category of each stretch that is a word. *Semantic
-recovery* finds the run of templates at the least edit distance from it, under the semantic confusions. Which stretch
+The dictionary turns text into its lexico-semantic pattern: the category of each span that is a word. *Semantic
+recovery* finds the run of templates at the least edit distance from it, under the semantic confusions. Which span
 is a damaged word is not known beforehand, so that distance includes the one to the category's nearest word. *Lexical
-recovery* then lists the nearest words of the wanted category for each stretch.
+recovery* then lists the nearest words of the wanted category for each span.
 """
 
 import bisect
@@ -20,24 +20,26 @@ from stationvoice.nlu.jamo import JamoText, JamoTrie, to_jamo
 UNKNOWN_COST = 4.5  # of a syllable that belongs to no template
 _TEMPLATE_COST = 0.3  # so that one long template wins over two short ones
 _CHOICE_COST = 0.45  # times the log of a category's size: among many words, one is always near
-_RIVAL_RANGE = 4.0
-_RESPELT = 1.3  # a word at no greater distance is the same one, written by its sound
-_ANCHOR_SOUNDS = 3  # undamaged, in the phrase of a repaired word
-_VALUE_SOUNDS = 4  # a shorter word's value is never guessed
-_TELLING_SOUNDS = 9  # so many are seldom near a template by chance, and need no anchor
-_UNKNOWN, _FINISHED, _ABSENT = -1, -2, -3  # how a step was made, if not by a word
+_RIVAL_RANGE = 4.0  # words up to this much further than the nearest are alternatives
+_RESPELT = 1.3  # a word at no greater distance is the same word, spelt phonetically
+_ANCHOR_JAMO = 3  # undamaged jamo that a repaired word's phrase must have
+_VALUE_JAMO = 4  # a shorter word's value is never guessed
+_LONG_PHRASE_JAMO = 9  # a phrase this long is seldom near a template by chance, and needs no anchor
+_UNKNOWN, _FINISHED, _ABSENT = -1, -2, -3  # kinds of step in the alignment, other than a matched word
 
 _STEP = np.dtype([("cost", np.float32), ("start", np.int32), ("place", np.int32), ("how", np.int32)])
 
 
 class Word(NamedTuple):
+    """A word of the dictionary, with its slot value (or "") and the index of its category."""
+
     text: str
     value: str
     category: int
 
 
 class MatchedSpan(NamedTuple):
-    """A stretch of sounds in one place of a template."""
+    """A span of jamo that fills one place of a template."""
 
     start: int
     end: int
@@ -46,47 +48,55 @@ class MatchedSpan(NamedTuple):
 
     @property
     def length(self) -> int:
+        """The number of jamo."""
         return self.end - self.start
 
 
 class Phrase(NamedTuple):
+    """A template that was found in the text."""
+
     template: Template
-    places: dict[int, MatchedSpan]
+    places: dict[int, MatchedSpan]  # by their index in the template
 
     @property
     def lacks_words(self) -> bool:
+        """Whether a required place is empty."""
         return any(not place.optional and at not in self.places for at, place in enumerate(self.template.places))
 
     @property
     def repaired(self) -> bool:
+        """Whether any word was missing or damaged."""
         return self.lacks_words or any(heard.repaired for heard in self.places.values())
 
 
 class Recovery(NamedTuple):
+    """The result of correcting one text."""
+
     text: str  # with damaged words replaced
     phrases: list[Phrase]
-    unknown: int  # syllables
-    damage: float  # the cost of all that did not match
+    unknown: int  # syllables outside every phrase
+    damage: float  # the edit cost from the text to its templates
 
 
 class SemanticCorrector:
+    """Parses text into a domain's phrases, and repairs recognition errors on the way."""
+
     def __init__(self, domain: Domain, names: Mapping[str, Sequence[tuple[str, str]]]) -> None:
-        """`names` gives the words and codes of `station` and `command`."""
+        """`names` gives the (word, code) pairs of the categories `station` and `command`."""
         self._words = [
             Word(text, value, number)
             for number, c in enumerate(domain.categories)
             for text, value in names.get(c.name) or zip(c.words, c.values or [""] * len(c.words), strict=True)
         ]
         self._trie = JamoTrie([word.text for word in self._words])
-        self._lexical, semantic = (
-            np.float32(COST_STEP) * table for table in (domain.confusions.lexical, domain.confusions.semantic)
-        )
+        self._lexical = np.float32(COST_STEP) * domain.confusions.lexical
+        semantic = np.float32(COST_STEP) * domain.confusions.semantic
         categories = np.array([word.category for word in self._words], np.int32)
         sizes = np.bincount(categories, minlength=len(semantic))
         semantic[:, :-1] += _CHOICE_COST * np.log(np.maximum(sizes, 1))[:, None]
         semantic[:, -1] = np.maximum(semantic[:, -1], UNKNOWN_COST + 1)  # or a stray syllable would make a template
 
-        # Every place of every template in one row. Each template ends with an extra one, of no category.
+        # The places of all templates, in one list. Each template ends with an extra one, of no category.
         self._places = [(t, at) for t in domain.templates for at in range(len(t.places) + 1)]
         wanted, skips = np.full(len(self._places), -1, np.int32), np.zeros(len(self._places), np.float32)
         for number, (template, at) in enumerate(self._places):
@@ -100,20 +110,22 @@ class SemanticCorrector:
         users = np.argsort(wanted, kind="stable")[(wanted < 0).sum() :].astype(np.int32)
         first_user = offsets(np.bincount(wanted[users], minlength=len(semantic)))
         self._grammar = wanted, skips, opens, alone, first_user, users, semantic.astype(np.float32)
-        self._endings = self._trie.first_word, self._trie.words, categories
+        self._lexicon = self._trie.first_word, self._trie.words, categories
 
     def recover(self, text: str, repair: bool = True) -> Recovery:
+        """Parse text. If it does not parse exactly and `repair` is set, also try approximate words."""
         spelling = to_jamo(text)
         recovery = self._recover(spelling, None)
         return self._recover(spelling, self._lexical) if repair and recovery.damage else recovery
 
     def pattern(self, text: str) -> list[tuple[int, int, int]]:
-        """The start, end and category of each word that is there exactly."""
-        matches = _with_words(self._trie.matches(to_jamo(text), None), *self._endings)
+        """Return the start and end, in jamo, and the category of each word that occurs exactly."""
+        matches = _expand_matches(self._trie.matches(to_jamo(text), None), *self._lexicon)
         return list(zip(*(part.tolist() for part in matches[:3]), strict=True))
 
     def _recover(self, spelling: JamoText, costs: np.ndarray | None) -> Recovery:
-        starts, ends, categories, words, distances = _with_words(self._trie.matches(spelling, costs), *self._endings)
+        matches = self._trie.matches(spelling, costs)
+        starts, ends, categories, words, distances = _expand_matches(matches, *self._lexicon)
         syllables = np.array(spelling.starts, np.int32)
         steps, total = _nearest_templates(starts, ends, categories, distances, syllables, *self._grammar)
         phrases: list[Phrase] = []
@@ -124,18 +136,18 @@ class SemanticCorrector:
                 places = {}
             elif how >= 0:
                 exact = distances[how] == 0 and start in spelling.starts and end in spelling.starts
-                rivals = _rivals(starts, ends, categories, distances, how, 0 if exact else _RIVAL_RANGE)
+                rivals = _nearest_words(starts, ends, categories, distances, how, 0 if exact else _RIVAL_RANGE)
                 nearest = [(self._words[words[i]], float(distances[i])) for i in rivals.tolist()]
                 places[self._places[place][1]] = MatchedSpan(start, end, nearest, not exact)
         damage = round(total - _TEMPLATE_COST * len(phrases), 2)
-        phrases = _founded(phrases, spelling.starts)
+        phrases = _supported(phrases, spelling.starts)
         heard = [word for phrase in phrases for word in phrase.places.values()]
         unknown = sum(not any(word.start <= at < word.end for word in heard) for at in spelling.starts[:-1])
         return Recovery(_corrected(spelling, heard), phrases, unknown, damage)
 
 
-def _founded(phrases: list[Phrase], syllables: list[int]) -> list[Phrase]:
-    """Any unknown word is near some known one. So a repair needs more to go on than that, or it would invent."""
+def _supported(phrases: list[Phrase], syllables: list[int]) -> list[Phrase]:
+    """Drop the phrases whose repairs have too little support, since any unknown word is near some known one."""
     filled = {f.slots[-1] for phrase in phrases if not phrase.repaired for f in phrase.template.fillings}
     kept, reached = [], 0
     for phrase in phrases:
@@ -144,22 +156,22 @@ def _founded(phrases: list[Phrase], syllables: list[int]) -> list[Phrase]:
         if not words or not (words[0].start == reached or words[0].start in syllables):
             continue  # it shares a syllable with a phrase that was dropped
         if damaged and fillings:
-            anchored = sum(word.length for word in words if word not in damaged) >= _ANCHOR_SOUNDS
-            guessed = any(word.words[0][0].value and word.length < _VALUE_SOUNDS for word in damaged)
+            anchored = sum(word.length for word in words if word not in damaged) >= _ANCHOR_JAMO
+            guessed = any(word.words[0][0].value and word.length < _VALUE_JAMO for word in damaged)
             wanted_name = fillings[0].tentative and len(fillings[0].slots) > 1 and fillings[0].slots[-1] not in filled
-            stands = not guessed and (anchored or wanted_name or sum(word.length for word in words) >= _TELLING_SOUNDS)
+            keep = not guessed and (anchored or wanted_name or sum(word.length for word in words) >= _LONG_PHRASE_JAMO)
         elif fillings:
-            stands = len(words) > 1 or not phrase.lacks_words
-        else:  # nothing hangs on it, so it is rewritten only to complete a syllable
-            stands = not damaged and (not phrase.repaired or words[0].start not in syllables)
-        if stands:
+            keep = len(words) > 1 or not phrase.lacks_words
+        else:  # it fills no slot, so it is rewritten only to complete a syllable
+            keep = not damaged and (not phrase.repaired or words[0].start not in syllables)
+        if keep:
             kept.append(phrase)
             reached = words[-1].end
     return kept
 
 
 def _corrected(spelling: JamoText, heard: list[MatchedSpan]) -> str:
-    """The text with each repaired word replaced, and its spacing kept."""
+    """Return the text with each repaired word replaced, and its spacing kept."""
     text, done = "", 0
     for word in (word for word in heard if word.repaired):
         first, last = (spelling.offsets[bisect.bisect_left(spelling.starts, at)] for at in (word.start, word.end))
@@ -170,8 +182,8 @@ def _corrected(spelling: JamoText, heard: list[MatchedSpan]) -> str:
 
 
 @kernel
-def _with_words(matches: np.ndarray, first_word: np.ndarray, words: np.ndarray, categories: np.ndarray) -> tuple:
-    """Start, end, category, word and distance, for each word of each match."""
+def _expand_matches(matches: np.ndarray, first_word: np.ndarray, words: np.ndarray, categories: np.ndarray) -> tuple:
+    """Turn matches of trie nodes into arrays of start, end, category, word and distance, a row for each word."""
     count = 0
     for match in matches:
         count += first_word[match.node + 1] - first_word[match.node]
@@ -185,10 +197,10 @@ def _with_words(matches: np.ndarray, first_word: np.ndarray, words: np.ndarray, 
 
 
 @kernel
-def _rivals(
+def _nearest_words(
     starts: np.ndarray, ends: np.ndarray, categories: np.ndarray, distances: np.ndarray, best: int, reach: float
 ) -> np.ndarray:
-    """Lexical recovery: the matches of the same stretch and category as `best`, nearest first."""
+    """Lexical recovery: return the matches with the span and category of `best`, nearest first."""
     found, count = np.empty(len(starts), np.int64), 0
     for i in range(len(starts)):
         same = starts[i] == starts[best] and ends[i] == ends[best] and categories[i] == categories[best]
@@ -215,7 +227,11 @@ def _nearest_templates(
     users: np.ndarray,
     semantic: np.ndarray,
 ) -> tuple[np.ndarray, float]:
-    """Semantic recovery. Gives the start, end, place and manner of each step, and the whole cost."""
+    """Semantic recovery: align the matches with a sequence of templates, by dynamic programming.
+
+    Returns the steps [steps, 4] and the total cost. A step is its start, end, place, and either a match's index or a
+    negative kind.
+    """
     length, between = syllables[-1], len(wanted)  # one more place: between two templates
     table = np.empty((length + 1, between + 1), _STEP)
     for cell in table.ravel():

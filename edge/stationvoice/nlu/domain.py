@@ -14,51 +14,56 @@ MAX_TEMPLATES = 2_000
 MAX_PLACES = 20  # in one template
 MAX_SLOTS = 16
 MAX_WORDS = 10_000  # in one category, apart from the vocabulary's
-COST_STEP = 0.05  # of natural log probability
+COST_STEP = 0.05  # nats
 LISTED = ("station", "command")  # categories whose words come from the vocabulary
 
-Name = Annotated[str, Meta(min_length=1, max_length=40)]
-Phrase = Annotated[str, Meta(max_length=100)]
+type Name = Annotated[str, Meta(min_length=1, max_length=40)]
+type Text = Annotated[str, Meta(max_length=100)]
+type Reading = tuple[Text | int, ...]  # the parts of a value: literal text, or the index of the place that supplies it
 Role = Literal["", "correction", "alone", "doubt"]
 SlotKind = Literal["station", "command", "integer", "text"]
 
 
 class Category(Struct, frozen=True, forbid_unknown_fields=True):
-    """`station` and `command` take their words from the vocabulary, and have codes for values."""
+    """A class of words. `station` and `command` take their words from the vocabulary, and have codes for values."""
 
-    name: Phrase
-    words: Annotated[tuple[Phrase, ...], Meta(max_length=MAX_WORDS)]
-    values: tuple[Phrase, ...] = ()  # one for each word, or none
+    name: Text
+    words: Annotated[tuple[Text, ...], Meta(max_length=MAX_WORDS)]
+    values: tuple[Text, ...] = ()  # one for each word, or none
 
     def __post_init__(self) -> None:
         require(len(self.values) in (0, len(self.words)), "a category's values do not fit its words")
 
 
 class Place(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
+    """One position in a template, which a word of its category fills."""
+
     category: Annotated[int, Meta(ge=0)]
     optional: bool
     spaced: bool  # it starts an eojeol
 
 
 class Filling(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
+    """How a template gives a slot its value. Several readings mean that the value is ambiguous."""
+
     slots: Annotated[tuple[Name, ...], Meta(min_length=1)]
-    tentative: bool  # the words do not say which slot is meant: it gets a free one of these
-    readings: Annotated[
-        tuple[tuple[Phrase | int, ...], ...], Meta(min_length=1, max_length=8)
-    ]  # text, or a place's value
+    tentative: bool  # the words do not say which slot is meant: the value takes a free one of `slots`
+    readings: Annotated[tuple[Reading, ...], Meta(min_length=1, max_length=8)]
 
 
 class Template(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
+    """A phrase pattern: a sequence of categories, and the slots that it fills."""
+
     places: Annotated[tuple[Place, ...], Meta(min_length=1, max_length=MAX_PLACES)]
     fillings: tuple[Filling, ...]
     role: Role
 
 
 class Confusions(Struct, frozen=True, forbid_unknown_fields=True):
-    """What it costs to suppose that the row was said where the column was heard, in steps."""
+    """The noisy channel's costs, in `COST_STEP`, of supposing that the row was said when the column was heard."""
 
-    lexical: np.ndarray  # symbols, of which 0 is nothing
-    semantic: np.ndarray  # categories; then a column for unknown words, and one for nothing
+    lexical: np.ndarray  # [jamo symbols, jamo symbols]; symbol 0 stands for an insertion or deletion
+    semantic: np.ndarray  # [categories, categories + 2]; the extra columns are an unknown word and a deletion
 
     def __post_init__(self) -> None:
         check_integers("lexical", self.lexical, range(256), SYMBOLS, SYMBOLS)
@@ -66,7 +71,9 @@ class Confusions(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Domain(Struct, frozen=True, forbid_unknown_fields=True):
-    name: Phrase
+    """A compiled domain: the slots, the phrases that fill them, and the recogniser's likely errors."""
+
+    name: Text
     slots: Annotated[dict[Name, SlotKind], Meta(min_length=1, max_length=MAX_SLOTS)]
     categories: Annotated[tuple[Category, ...], Meta(min_length=1, max_length=MAX_CATEGORIES)]
     templates: Annotated[tuple[Template, ...], Meta(min_length=1, max_length=MAX_TEMPLATES)]
@@ -79,6 +86,7 @@ class Domain(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def check_template(template: Template, categories: Sequence[Category], slots: Mapping[str, SlotKind]) -> None:
+    """Raise `ValueError` unless a template uses known categories and slots, and gives each slot a valid value."""
     require(all(place.category < len(categories) for place in template.places), "there is no such category")
     require(not all(place.optional for place in template.places), "all of it is optional")
     for filling in template.fillings:

@@ -1,4 +1,4 @@
-"""Text as a string of sounds, and the dictionary words that stretches of it sound like. Spacing counts for nothing."""
+"""Text as jamo (the letters of Hangul), and approximate dictionary look-up over them. Spacing is ignored."""
 
 import functools
 import re
@@ -11,51 +11,61 @@ import numpy as np
 from stationvoice.kernels.arrays import offsets
 from stationvoice.kernels.jit import kernel
 
-ONSETS, VOWELS, CODAS = (
-    "".join(map(chr, range(first, first + count))) for first, count in ((0x1100, 19), (0x1161, 21), (0x11A8, 27))
-)
-ALPHABET = f"\0?{ONSETS}{VOWELS}{CODAS}0123456789abcdefghijklmnopqrstuvwxyz:/"  # nothing, anything else, the rest
+ONSETS = "".join(map(chr, range(0x1100, 0x1113)))
+VOWELS = "".join(map(chr, range(0x1161, 0x1176)))
+CODAS = "".join(map(chr, range(0x11A8, 0x11C3)))
+ALPHABET = f"\0?{ONSETS}{VOWELS}{CODAS}0123456789abcdefghijklmnopqrstuvwxyz:/"  # 0 is a gap, and 1 is unknown
 SYMBOLS = len(ALPHABET)
 MAX_JAMO = 60  # in one word
 
-_NUMBERS = {letter: number for number, letter in enumerate(ALPHABET)}
+_SYMBOL_OF = frozendict({letter: number for number, letter in enumerate(ALPHABET)})
 _SYLLABLE = re.compile(r"\d+(?:[.,]\d+)*|[^\W_]|[:/…]")  # a whole number counts as one
 _SILENT_ONSET = "\u110b"
-_SLACK, _SLACK_PER_SOUND, _MAX_COST = 3.5, 0.7, 10.0  # how far a word may stray, by how much of it there is so far
-_BAND = 3  # sounds more or fewer
+# A prefix of n jamo is pruned once its edit cost exceeds min(_MAX_COST, _SLACK + n * _SLACK_PER_JAMO).
+_SLACK, _SLACK_PER_JAMO, _MAX_COST = 3.5, 0.7, 10.0
+_BAND = 3  # a match may have this many jamo more or fewer than the word
 _MAX_MATCHES = 20_000
+# The costs of exact matching. The unknown symbol matches nothing, not even itself.
+_EXACT = np.where(np.eye(SYMBOLS) * (np.arange(SYMBOLS) != 1), 0, np.inf).astype(np.float32)
 
 MATCH = np.dtype([("start", np.int32), ("end", np.int32), ("node", np.int32), ("cost", np.float32)])
 
 
 class JamoText(NamedTuple):
+    """Normalised text with its jamo and syllable boundaries."""
+
     text: str
-    sounds: np.ndarray  # uint8 symbols
-    starts: list[int]  # each syllable's first sound, then their number
-    offsets: list[int]  # each syllable's place in the text, then its length
+    sounds: np.ndarray  # uint8 [jamo] indices into ALPHABET
+    starts: list[int]  # each syllable's first jamo, then the number of jamo
+    offsets: list[int]  # each syllable's index in the text, then the text's length
 
 
 @functools.lru_cache(20_000)
-def _sounds(syllable: str) -> bytes:
+def _syllable_jamo(syllable: str) -> bytes:
     letters = unicodedata.normalize("NFD", syllable.casefold()).removeprefix(_SILENT_ONSET) or "?"
-    return bytes(_NUMBERS.get(letter, 1) for letter in letters)
+    return bytes(_SYMBOL_OF.get(letter, 1) for letter in letters)
 
 
 def jamo_of(word: str) -> bytes:
-    return b"".join(map(_sounds, _SYLLABLE.findall(word)))
+    """Return a word's jamo, as indices into `ALPHABET`. The silent onset is left out."""
+    return b"".join(map(_syllable_jamo, _SYLLABLE.findall(word)))
 
 
 def to_jamo(text: str) -> JamoText:
+    """Normalise text (NFKC, single spaces), and split it into syllables and jamo."""
     text = " ".join(unicodedata.normalize("NFKC", text.replace("…", "\0")).replace("\0", "…").split())
     syllables, starts = list(_SYLLABLE.finditer(text)), [0]
     for syllable in syllables:
-        starts.append(starts[-1] + len(_sounds(syllable.group())))
+        starts.append(starts[-1] + len(_syllable_jamo(syllable.group())))
     sounds = np.frombuffer(jamo_of(text), np.uint8).copy()
     return JamoText(text, sounds, starts, [*(syllable.start() for syllable in syllables), len(text)])
 
 
 class JamoTrie:
-    """A prefix tree of words' sounds, depth first. Those that end at a node are a run of `words`, from `first_word`."""
+    """A trie of words' jamo, stored depth first.
+
+    The indices of the words that end at node n are `words[first_word[n] : first_word[n + 1]]`.
+    """
 
     def __init__(self, words: Sequence[str]) -> None:
         numbered = sorted((sounds, i) for i, w in enumerate(words) if 0 < len(sounds := jamo_of(w)) <= MAX_JAMO)
@@ -72,24 +82,21 @@ class JamoTrie:
         self._tree = np.array(symbols, np.uint8), np.array(depths, np.int32), _next_branches(np.array(depths)), ends
 
     def matches(self, spelling: JamoText, costs: np.ndarray | None) -> np.ndarray:
-        """Words that are there exactly, or given the `costs` of confusing symbols, nearly.
+        """Find words in the text, as `MATCH` records: exactly, or approximately given edit `costs` [SYMBOLS, SYMBOLS].
 
-        A near one may also take the onset of the next syllable for its coda, as 대전 does in 대저네서.
+        An approximate match may also take the onset of the next syllable for its coda, as 대전 does in 대저네서.
         """
         edges = np.zeros(len(spelling.sounds) + 1, bool)
         edges[spelling.starts] = True
         if costs is None:
-            return _near(spelling.sounds, edges, *self._tree, _EXACT, 0)
-        edges[:-1] |= (spelling.sounds >= _NUMBERS[VOWELS[0]]) & (spelling.sounds <= _NUMBERS[VOWELS[-1]])
-        return _near(spelling.sounds, edges, *self._tree, costs, _BAND)
-
-
-_EXACT = np.where(np.eye(SYMBOLS) * (np.arange(SYMBOLS) != 1), 0, np.inf).astype(np.float32)
+            return _approximate_matches(spelling.sounds, edges, *self._tree, _EXACT, 0)
+        edges[:-1] |= (spelling.sounds >= _SYMBOL_OF[VOWELS[0]]) & (spelling.sounds <= _SYMBOL_OF[VOWELS[-1]])
+        return _approximate_matches(spelling.sounds, edges, *self._tree, costs, _BAND)
 
 
 @kernel
 def _next_branches(depths: np.ndarray) -> np.ndarray:
-    """For each node, the first after it that does not lie under it."""
+    """Return, for each node, the first later node outside its subtree."""
     after = np.full(len(depths), len(depths), np.int32)
     for node in range(len(depths) - 2, -1, -1):
         other = node + 1
@@ -100,7 +107,7 @@ def _next_branches(depths: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _near(
+def _approximate_matches(
     heard: np.ndarray,
     edges: np.ndarray,
     symbols: np.ndarray,
@@ -110,10 +117,10 @@ def _near(
     costs: np.ndarray,
     band: int,
 ) -> np.ndarray:
-    """Edit distances from every edge, with one row of the table for each level of the tree."""
+    """Compute banded edit distances from every boundary in `edges`, with one table row for each level of the trie."""
     found, count = np.empty(_MAX_MATCHES + 100 * len(heard), MATCH), 0
     rows = np.empty((MAX_JAMO + 1, MAX_JAMO + band + 2), np.float32)
-    for start in range(len(heard)):  # not np.flatnonzero: in a kernel, it has every start import scipy.linalg
+    for start in range(len(heard)):  # np.flatnonzero in a kernel would import scipy.linalg at every start-up
         if not edges[start]:
             continue
         rest, node, allowed = heard[start:], 0, count + (len(found) - count) // (len(heard) - start)
@@ -124,11 +131,8 @@ def _near(
         while node < len(symbols):
             depth, said = depths[node], symbols[node]
             above, row, least = rows[depth - 1], rows[depth], np.float32(np.inf)
-            low, high, limit = (
-                max(0, depth - band),
-                min(len(rest), depth + band),
-                min(_MAX_COST, _SLACK + _SLACK_PER_SOUND * depth),
-            )
+            low, high = max(0, depth - band), min(len(rest), depth + band)
+            limit = min(_MAX_COST, _SLACK + _SLACK_PER_JAMO * depth)
             for j in range(low, high + 1):
                 cost = above[j] + costs[said, 0] if j < depth + band else np.float32(np.inf)
                 if j:
@@ -136,14 +140,9 @@ def _near(
                 if j > low:
                     cost = min(cost, row[j - 1] + costs[0, rest[j - 1]])
                 row[j], least = cost, min(least, cost)
-                if (
-                    ends[node]
-                    and j
-                    and edges[start + j]
-                    and cost <= limit
-                    and (count < allowed or cost == 0)
-                    and count < len(found)
-                ):
+                if not (ends[node] and j and edges[start + j] and cost <= limit):
+                    continue
+                if (count < allowed or cost == 0) and count < len(found):
                     match = found[count]
                     match.start, match.end, match.node, match.cost = start, start + j, node, cost
                     count += 1
