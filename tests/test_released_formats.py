@@ -18,13 +18,11 @@ def test_a_bundle_still_recognises(folder, say, run):
 
 
 def test_a_bundle_takes_a_new_list_and_a_trained_model_packs(folder, corpus, say, run, tmp_path):
-    assert (
-        run("vocab", corpus / "stations.tsv", "--bundle", folder / "bundle.svb", "-o", tmp_path / "a.svb").status == 0
-    )
-    assert run("pack", folder, "--vocab", corpus / "stations.tsv", "-o", tmp_path / "b.svb").status == 0
+    stations = corpus / "stations.tsv"
+    assert run("vocab", stations, "--bundle", folder / "bundle.svb", "-o", tmp_path / "a.svb").status == 0
+    assert run("pack", folder, "--vocab", stations, "-o", tmp_path / "b.svb").status == 0
     kept, packed = (BUNDLE.read(tmp_path / name) for name in ("a.svb", "b.svb"))
-    assert packed.self_test.best_scores == pytest.approx(kept.self_test.best_scores, abs=1e-3)  # worked out anew
+    assert packed.self_test.best_scores == pytest.approx(kept.self_test.best_scores, abs=1e-3)  # `pack` recomputes them
     assert BUNDLE.encode(replace(packed, self_test=kept.self_test)) == BUNDLE.encode(kept)
-    assert Recognizer.load(tmp_path / "a.svb").recognize(say("부산까지요"), 16000, sentence=True).slots == {
-        "destination": "부산"
-    }
+    request = Recognizer.load(tmp_path / "a.svb").recognize(say("부산까지요"), 16000, sentence=True)
+    assert request.slots == {"destination": "부산"}

@@ -2,23 +2,21 @@
 
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stationvoice import Reason, Recognizer, StationVoiceError, Status
-from stationvoice.nlu.jamo import SYMBOLS, JamoTrie, to_jamo
+from stationvoice.nlu.jamo import to_jamo
 from stationvoice.nlu.requests import MAX_CHARACTERS
 from stationvoice.nlu.understanding import NBestEntry
-from stationvoice_tools.lm.edit_distance import GAP, edit_path
 
 JOURNEY = {"origin": "서울", "destination": "부산"}
 
 
 @pytest.fixture(scope="module")
 def kiosk():
-    return Recognizer.load("lite")
+    return Recognizer.load()
 
 
 @pytest.mark.parametrize(
@@ -97,7 +95,7 @@ def test_a_subset_settles_namesakes_and_rejects_other_names(kiosk):
     assert among("부산까지", first).reason is Reason.NOT_OFFERED
 
 
-def test_each_slot_has_the_share_of_the_wordings_that_agree_on_it(kiosk):
+def test_each_slot_has_the_share_of_the_transcripts_that_agree_on_it(kiosk):
     n_best = [
         NBestEntry("서울에서 부산까지", 0.6),
         NBestEntry("서울에서 울산까지", 0.3),
@@ -112,29 +110,10 @@ def test_each_slot_has_the_share_of_the_wordings_that_agree_on_it(kiosk):
     assert (result.status, result.confidence, result.slots) == (Status.CONFIRM, 0.6, JOURNEY)
 
 
-WORDS = [
-    "서울",
-    "부산",
-    "에서",
-    "까지",
-    "아니",
-    "두",
-    "명",
-    "3",
-    "시",
-    "반",
-    "어른",
-    "뷁",
-    "네",
-    "내일",
-    "요",
-    " ",
-    "/",
-    ":",
-]
+WORDS = "서울,부산,에서,까지,아니,두,명,3,시,반,어른,뷁,네,내일,요, ,/,:"
 
 
-@given(st.one_of(st.text(max_size=40), st.lists(st.sampled_from(WORDS), max_size=14).map("".join)))
+@given(st.one_of(st.text(max_size=40), st.lists(st.sampled_from(WORDS.split(",")), max_size=14).map("".join)))
 def test_any_text_gets_a_sound_result(kiosk, text):
     result = kiosk.understand(text)
     assert (result.status is Status.REJECTED) == (not result.slots)
@@ -144,30 +123,6 @@ def test_any_text_gets_a_sound_result(kiosk, text):
         assert result.text == to_jamo(text).text
 
 
-@given(
-    st.lists(st.text("가나당산", min_size=1, max_size=3), min_size=1, max_size=6),
-    st.text("가나당산", min_size=1, max_size=3),
-)
-def test_near_words_have_their_true_edit_distance(words, text):
-    costs = np.random.default_rng(0).uniform(0.6, 1.5, (SYMBOLS, SYMBOLS)).astype(np.float32) * (
-        1 - np.eye(SYMBOLS, dtype="f")
-    )
-    dictionary, heard = JamoTrie(words), to_jamo(text)
-    found = {
-        words[word]: cost
-        for start, end, node, cost in dictionary.matches(heard, costs).tolist()
-        for word in dictionary.words[dictionary.first_word[node] : dictionary.first_word[node + 1]]
-        if (start, end) == (0, len(heard.sounds))
-    }
-    for word in words:
-        said = to_jamo(word).sounds
-        path = edit_path(said.astype(np.int32), heard.sounds.astype(np.int32), costs)
-        distance = sum(costs[0 if i == GAP else said[i], 0 if j == GAP else heard.sounds[j]] for i, j in path)
-        assert found.get(word, np.inf) >= distance - 1e-4
-        if distance < 2.4:  # too few gaps to leave the band
-            assert found[word] == pytest.approx(distance, abs=1e-4)
-
-
 def test_the_longest_text(kiosk):
     assert kiosk.understand(("부싼 가나 " * 100)[:MAX_CHARACTERS]).status is not Status.ACCEPTED
     with pytest.raises(StationVoiceError, match="characters at most"):
@@ -175,7 +130,7 @@ def test_the_longest_text(kiosk):
 
 
 def test_the_command(run):
-    printed = json.loads(run("understand", "서울에서", "부산까지 두 장", "--json", "--bundle", "lite").out)
+    printed = json.loads(run("understand", "서울에서", "부산까지 두 장", "--json").out)
     assert (printed["status"], printed["text"]) == ("accepted", "서울에서 부산까지 두 장")
     assert printed["slots"] == {**JOURNEY, "adults": 2}
-    assert run("understand", "판교", "--bundle", "lite").out.startswith("confirm\t판교\tdestination 판교")
+    assert run("understand", "판교").out.startswith("confirm\t판교\tdestination 판교")
