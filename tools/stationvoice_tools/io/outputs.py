@@ -1,4 +1,4 @@
-"""Checking where a command is to write, before it does the work."""
+"""Checking a command's output path before the command does its work."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from stationvoice_bridge.atomic import check_destination
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:
+    """Raise if `output` cannot be written, or is the same file as one of `inputs`."""
     check_destination(output)
     if output.exists() and any(source and source.exists() and output.samefile(source) for source in inputs):
         raise StationVoiceError(f"{output} is an input, and would be overwritten: give the output another name")

@@ -1,4 +1,4 @@
-"""Excel workbooks, with each cell as Excel shows it."""
+"""Reading Excel workbooks, with each cell as Excel displays it."""
 
 import contextlib
 import itertools
@@ -15,7 +15,7 @@ _MAX_ROWS, _MAX_COLUMNS = 1_048_576, 200
 
 
 def read_sheets(path: Path, name: str | None, max_bytes: int) -> dict[str, list[tuple[int, list[str]]]]:
-    """The numbered rows of the sheet of this name, or else of every sheet that is not hidden."""
+    """The numbered, non-empty rows of the sheet `name`, or else of every visible sheet, by sheet title."""
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles that it drops
         try:
             if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > max_bytes:
@@ -32,13 +32,13 @@ def read_sheets(path: Path, name: str | None, max_bytes: int) -> dict[str, list[
 def _rows(sheet: Any) -> list[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some writers state them wrongly, which would drop rows
     numbered = enumerate(itertools.islice(sheet.iter_rows(), _MAX_ROWS), start=1)
-    rows = [(number, list(map(_shown, row[:_MAX_COLUMNS]))) for number, row in numbered if row]
+    rows = [(number, list(map(_displayed, row[:_MAX_COLUMNS]))) for number, row in numbered if row]
     width = max((len(cells) for _, cells in rows), default=0)
     return [(number, cells + [""] * (width - len(cells))) for number, cells in rows if any(cells)]
 
 
-def _shown(cell: Any) -> str:
-    """The number 20 under the format 0000 is the code 0020."""
+def _displayed(cell: Any) -> str:
+    """A cell's text, with leading zeros: the number 20 under the format 0000 is the code 0020."""
     value = cell.value
     if type(value) in (int, float) and float(value).is_integer():
         zeros = cell.number_format or ""
