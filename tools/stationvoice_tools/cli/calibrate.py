@@ -16,6 +16,7 @@ from stationvoice_tools.io.outputs import check_output
 
 
 def calibrate(manifest: Path, bundle: str | None, output: Path, wrong_rate: float) -> None:
+    """Refit a bundle's confidence and threshold on a site's recordings, and write the new bundle."""
     utterances, recognizer = read_corpus(manifest), load_recognizer(bundle)
     check_output(output, manifest, *(utterance.path for utterance in utterances))
     unreadable: list[str] = []

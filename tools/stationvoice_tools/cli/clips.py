@@ -16,10 +16,10 @@ from stationvoice_tools.evaluation.conditions import Conditions
 def read_clips(
     utterances: Sequence[Utterance], conditions: Conditions, unreadable: list[str]
 ) -> Iterator[tuple[Utterance, np.ndarray, int]]:
-    console, quiet = rich.console.Console(stderr=True), not sys.stderr.isatty()
-    for number, utterance in enumerate(
-        rich.progress.track(utterances, "", console=console, transient=True, disable=quiet)
-    ):
+    """Yield each utterance with its samples and rate. An unreadable one is reported, and added to `unreadable`."""
+    console = rich.console.Console(stderr=True)
+    tracked = rich.progress.track(utterances, "", console=console, transient=True, disable=not sys.stderr.isatty())
+    for number, utterance in enumerate(tracked):
         try:
             yield utterance, *conditions.clip(utterance, number)
         except AudioError as error:

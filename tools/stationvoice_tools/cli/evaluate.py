@@ -1,4 +1,4 @@
-"""`evaluate` and `calibrate`."""
+"""The `evaluate` subcommand."""
 
 import sys
 from pathlib import Path
@@ -14,6 +14,8 @@ from stationvoice_tools.corpus.audio import measured_snr
 from stationvoice_tools.corpus.layouts import read_corpus
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import AnswerKey, Run, Summary, run_clip, summarise
+lazy from stationvoice_tools.reports.evaluation import write_report  # matplotlib is slow to import
+lazy from stationvoice_tools.reports.page import check_page
 
 
 def evaluate(
@@ -27,6 +29,7 @@ def evaluate(
     report: Path | None,
     rival: str | None,
 ) -> int:
+    """Score a bundle on a manifest, and print the summary. The exit status is 1 if any clip is unreadable."""
     if snr is not None and noise is None:
         raise StationVoiceError("--snr needs --noise")
     if rival and not report:
@@ -35,12 +38,11 @@ def evaluate(
     bundles = [bundle or SHIPPED[0], *([rival] if rival else [])]
     recognizers = list(map(load_recognizer, bundles))
     if report:
-        from stationvoice_tools.reports import evaluation, page  # matplotlib is slow to import
-
-        page.check_page(report)
+        check_page(report)
     keys = [AnswerKey(recognizer.bundle.vocabulary.entries) for recognizer in recognizers]
     runs = [
-        Run(name, recognizer.bundle.model, []) for name, recognizer in zip(_short(bundles), recognizers, strict=True)
+        Run(name, recognizer.bundle.model, [])
+        for name, recognizer in zip(_short_names(bundles), recognizers, strict=True)
     ]
     speakers, snrs, unreadable = [], [], list[str]()
     for utterance, samples, own_rate in read_clips(read_corpus(manifest), conditions, unreadable):
@@ -50,27 +52,27 @@ def evaluate(
             speakers.append(utterance.speaker)
             snrs.append(measured_snr(samples, own_rate))
     if report:
-        note = f"{len(speakers):,} clips, {conditions}." + (
-            f" {len(unreadable)} more were unreadable." if unreadable else ""
-        )
-        evaluation.write_report(report, f"Evaluation on {manifest.name}", note, runs, speakers, snrs)
+        note = f"{len(speakers):,} clips, {conditions}."
+        if unreadable:
+            note += f" {len(unreadable)} more were unreadable."
+        write_report(report, f"Evaluation on {manifest.name}", note, runs, speakers, snrs)
     summary = summarise(runs[0].outcomes)
     if as_json:
         print_json({**msgspec.to_builtins(summary), "unreadable": unreadable})
     else:
-        _print(summary, len(unreadable))
+        _print_summary(summary, len(unreadable))
     if summary.impostors_accepted.total and not summary.accuracy.total:
         print("no clip's text is in this bundle's vocabulary; `stationvoice vocab` changes that", file=sys.stderr)
     return 1 if unreadable else 0
 
 
-def _short(paths: list[str]) -> list[str]:
-    """Without their folders, if they still differ."""
+def _short_names(paths: list[str]) -> list[str]:
+    """The paths without their folders, unless that would make two the same."""
     names = [Path(path).name for path in paths]
     return names if len(set(names)) == len(names) else paths
 
 
-def _print(summary: Summary, unreadable: int) -> None:
+def _print_summary(summary: Summary, unreadable: int) -> None:
     lines = {
         "accuracy, top 1": summary.accuracy,
         "accepted and right": summary.accepted_right,

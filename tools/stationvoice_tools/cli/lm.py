@@ -1,4 +1,4 @@
-"""`lm`."""
+"""The `lm` subcommand."""
 
 import sys
 from pathlib import Path
@@ -15,12 +15,13 @@ from stationvoice_tools.lm.grammar import text_grammar
 
 
 def lm(text: Path | None, bundle: str | None, units: int, output: Path) -> None:
+    """Write the word and tag trigrams, estimated from `text` or read from a bundle, as two ARPA files."""
     if text and bundle:
         raise StationVoiceError("give a text or a bundle, not both")
     for path in (output, tags_beside(output)):
         check_output(path, text, locate(bundle))
     if text:
-        grammar = text_grammar(_readable(text), units)
+        grammar = text_grammar(_read_sentences(text), units)
     elif language := BUNDLE.read(locate(bundle)).language:
         grammar = language.network.grammar
     else:
@@ -33,7 +34,8 @@ def lm(text: Path | None, bundle: str | None, units: int, output: Path) -> None:
         print(f"{path}: {model.size:,} words, {len(model.words) - 1:,} n-grams")
 
 
-def _readable(path: Path) -> list[str]:
+def _read_sentences(path: Path) -> list[str]:
+    """Each line, written out in Hangul. A line that cannot be pronounced is reported and left out."""
     sentences = []
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         try:

@@ -1,4 +1,4 @@
-"""The tools' part of the command line. Nothing heavy is imported here."""
+"""The options of the tools' subcommands. Every command imports this module, so it imports nothing heavy."""
 
 import argparse
 import contextlib
@@ -9,6 +9,8 @@ from stationvoice.cli.registry import Commands, add_bundle_option, add_json_opti
 
 
 def add_commands(commands: Commands) -> None:
+    """Register the tools' subcommands. This is the package's `stationvoice.commands` entry point."""
+
     def add(name: str, summary: str, handler: str) -> argparse.ArgumentParser:
         return commands.add(name, summary, f"stationvoice_tools.{handler}", extra="tools")
 
@@ -20,7 +22,7 @@ def add_commands(commands: Commands) -> None:
     vocab.add_argument("stations", metavar="STATIONS", type=Path)
     add_bundle_option(vocab)
     vocab.add_argument("--lexicon", metavar="FILE", type=Path, help="for a bundle that was trained with a lexicon")
-    _add_packing_options(vocab)
+    _add_packing_options(vocab, default_domain="the bundle's own, or else ticketing if its model suits requests")
 
     lm = add("lm", "write the trigrams of a text or a bundle as ARPA", "cli.lm:lm")
     lm.add_argument("text", metavar="TEXT", type=Path, nargs="?", help="Korean sentences, one on each line")
@@ -46,7 +48,7 @@ def add_commands(commands: Commands) -> None:
     pack.add_argument("folder", metavar="DIR", type=Path)
     pack.add_argument("--vocab", dest="stations", metavar="STATIONS", type=Path, required=True)
     pack.add_argument("--float", dest="keep_floats", action="store_true", help="do not quantise, for comparison")
-    _add_packing_options(pack)
+    _add_packing_options(pack, default_domain="ticketing")
 
     evaluate = add("evaluate", "score a bundle on a manifest", "cli.evaluate:evaluate")
     evaluate.add_argument("manifest", metavar="TEST.tsv", type=Path)
@@ -66,7 +68,7 @@ def add_commands(commands: Commands) -> None:
     commands["inspect"].add_argument("--draw", dest="page", metavar="OUT.html", type=Path, help=summary, **drawing)
     commands["inspect"].add_argument("--phone", help="draw only this one, such as ㄱ or g", **drawing)
 
-    record = add("record", "prompt a speaker through part of a station list", "site.record:record")
+    record = add("record", "prompt a speaker through part of a station list", "cli.record:record")
     record.add_argument("stations", metavar="STATIONS", type=Path)
     record.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="one folder for all speakers")
     record.add_argument("--speaker", metavar="NAME", required=True)
@@ -78,7 +80,7 @@ def add_commands(commands: Commands) -> None:
     add_bundle_option(record)
     _add_selection_options(record)
 
-    adapt = add("adapt", "tune a bundle to a site's recordings", "site.adapt:adapt")
+    adapt = add("adapt", "tune a bundle to a site's recordings", "cli.adapt:adapt")
     adapt.add_argument("manifest", metavar="SITE.tsv", type=Path)
     add_bundle_option(adapt)
     adapt.add_argument("-o", "--output", metavar="OUT.svb", type=Path, required=True)
@@ -94,7 +96,7 @@ def add_commands(commands: Commands) -> None:
     )
 
 
-def _add_packing_options(parser: argparse.ArgumentParser) -> None:
+def _add_packing_options(parser: argparse.ArgumentParser, default_domain: str) -> None:
     parser.add_argument("-o", "--output", metavar="OUT.svb", type=Path, required=True)
     parser.add_argument(
         "--no-commands", dest="commands", action="store_false", help="leave out 취소, 처음으로, 네 and 아니요"
@@ -102,8 +104,8 @@ def _add_packing_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--derive-codes", action="store_true", help="ignore the list's codes; derive them from names")
     _add_selection_options(parser)
     parser.add_argument("--all-notes", action="store_true", help="print every note, not the first few of each kind")
-    summary = "templates of whole requests (default: the bundle's own, or else ticketing)"
-    parser.add_argument("--domain", metavar="FILE", type=Path, help=summary)
+    summary = f"templates of whole requests: a file, or `ticketing` for the shipped ones (default: {default_domain})"
+    parser.add_argument("--domain", metavar="D", help=summary)
     parser.add_argument("--lm", dest="arpa", metavar="FILE", type=Path, help="an ARPA model in place of the domain's")
     parser.add_argument("--no-domain", action="store_true", help="single names only, for a smaller bundle")
 
@@ -118,12 +120,10 @@ def _add_selection_options(parser: argparse.ArgumentParser) -> None:
 
 
 class _Drawing(argparse.Action):
-    """An option that hands `inspect` over to the tools."""
+    """Stores an option of `inspect`, and switches that command to the tools' handler."""
 
     def __call__(self, _parser: object, namespace: argparse.Namespace, values: object, _option: object = None) -> None:
-        vars(namespace).update(
-            {self.dest: values, "handler": "stationvoice_tools.reports.trees:draw", "extra": "tools"}
-        )
+        vars(namespace).update({self.dest: values, "handler": "stationvoice_tools.cli.draw:draw", "extra": "tools"})
 
 
 def _pair(text: str) -> tuple[str, str]:

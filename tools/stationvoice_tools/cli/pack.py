@@ -1,4 +1,4 @@
-"""`pack` and `vocab`."""
+"""The `pack` and `vocab` subcommands, which write a bundle from a model and a station list."""
 
 import collections
 import contextlib
@@ -25,15 +25,18 @@ from stationvoice_tools.training.scorer_kinds import kind_of, quantise
 from stationvoice_tools.training.trained import read_trained
 
 _NOTES_SHOWN = 8
+_SHIPPED_DOMAIN = "ticketing"
 
 
 @dataclass(frozen=True)
 class _Options:
+    """The options that both commands take."""
+
     stations: Path
     output: Path
     commands: bool
     derive_codes: bool
-    domain: Path | None
+    domain: str | None  # a path, or the name of the shipped domain
     no_domain: bool
     arpa: Path | None
     columns: list[tuple[str, str]]
@@ -41,29 +44,44 @@ class _Options:
     sheet: str | None
     all_notes: bool
 
+    @property
+    def domain_file(self) -> Path | None:
+        return Path(self.domain) if self.domain and self.domain != _SHIPPED_DOMAIN else None
 
-def pack(folder: Path, keep_floats: bool, **options: Any) -> None:
-    check_output(options["output"], *folder.glob("*.svm"))
+    def check_output(self, *other_inputs: Path | None) -> None:
+        check_output(self.output, self.stations, self.domain_file, self.arpa, *other_inputs)
+
+
+def pack(folder: Path, keep_floats: bool, **shared: Any) -> None:
+    """Bundle the trained model in `folder` with a station list and, by default, the ticketing domain."""
+    options = _Options(**shared)
+    options.check_output(*folder.glob("*.svm"))
     trained = read_trained(folder)
     model = trained.model if keep_floats else replace(trained.model, scorer=quantise(trained.model.scorer))
     lexicon = None if trained.lexicon is None else parse_lexicon(trained.lexicon, folder)
-    _write(model, SelfTest.of(model.scorer), lexicon, None, _Options(**options))
+    _write(model, SelfTest.of(model.scorer), lexicon, None, options)
 
 
-def vocab(bundle: str | None, lexicon: Path | None, **options: Any) -> None:
-    check_output(options["output"], lexicon)
+def vocab(bundle: str | None, lexicon: Path | None, **shared: Any) -> None:
+    """Write a bundle's model with another station list.
+
+    The bundle's domain is kept. One without a domain gets ticketing unasked only if its scorer suits whole
+    requests.
+    """
+    options = _Options(**shared)
+    options.check_output(lexicon)
     old = BUNDLE.read(locate(bundle))
     words: Lexicon | None = None
     if old.model.provenance.language == "lexicon":
         words = read_lexicon(lexicon) if lexicon else {}
     elif lexicon:
         raise StationVoiceError("--lexicon is for a bundle that was trained with one; use the `pronunciation` column")
-    _write(old.model, old.self_test, words, old, _Options(**options))
+    _write(old.model, old.self_test, words, old, options)
 
 
 @contextlib.contextmanager
-def _without_collecting() -> Iterator[None]:
-    """A large list makes millions of tuples and no cycles. Looking for some would take a fifth of the time."""
+def _gc_paused() -> Iterator[None]:
+    """Pause garbage collection, which would take a fifth of the time: a large list makes millions of tuples."""
     gc.disable()
     try:
         yield
@@ -71,14 +89,14 @@ def _without_collecting() -> Iterator[None]:
         gc.enable()
 
 
-@_without_collecting()
+@_gc_paused()
 def _write(model: Model, self_test: SelfTest, lexicon: Lexicon | None, old: Bundle | None, options: _Options) -> None:
     output = options.output
-    check_output(output, options.stations, options.domain, options.arpa)
-    selection, commands = Selection(options.columns, options.where, options.sheet), options.commands and lexicon is None
+    selection = Selection(options.columns, options.where, options.sheet)
+    commands = options.commands and lexicon is None
     stations, notes = read_stations(options.stations, commands, options.derive_codes, selection)
     vocabulary = build_vocabulary(model.tying, stations, lexicon)
-    language = _language(model, stations, old.language if old else None, options)
+    language = _language(model, stations, old, options)
     BUNDLE.write(output, Bundle(model, vocabulary, self_test, language))
     notes += [
         *sound_alikes(vocabulary, model, kind_of(model.scorer).state_vectors(model.scorer)),
@@ -98,21 +116,30 @@ def _print_notes(notes: list[Note], most: int | None) -> None:
         print(f"{kind}: {count:,}", *texts, *rest, sep="\n  ", file=sys.stderr)
 
 
-def _language(model: Model, stations: list[Station], old: Language | None, options: _Options) -> Language | None:
-    """The domain that is asked for; or else the old bundle's; or else ticketing, which the shipped bundles have."""
+def _language(model: Model, stations: list[Station], old: Bundle | None, options: _Options) -> Language | None:
+    """The part of the bundle for whole requests, or None if it is to have single names only."""
     if options.no_domain or model.provenance.language != "korean":
         if options.domain or options.arpa:
             raise StationVoiceError("--domain and --lm need a Korean model, and cannot go with --no-domain")
         return None
-    if options.domain:
-        compiled = CompiledDomain.read(options.domain, stations)
+    kind = kind_of(model.scorer)
+    if options.domain_file:
+        compiled = CompiledDomain.read(options.domain_file, stations)
+    elif old is None or options.domain:
+        compiled = _shipped_domain()
+    elif old.language:
+        compiled = CompiledDomain.of(old.language)
+    elif kind.suits_requests or options.arpa:  # a language model is of use only with a domain
+        compiled = _shipped_domain()
     else:
-        inherited = old or BUNDLE.read(locate("standard")).language
-        assert inherited
-        compiled = CompiledDomain.of(inherited)
-    return build_language(
-        compiled.with_arpa(options.arpa) if options.arpa else compiled,
-        model.tying,
-        kind_of(model.scorer).sentence_search,
-        stations,
-    )
+        return None
+    if options.arpa:
+        compiled = compiled.with_arpa(options.arpa)
+    return build_language(compiled, model.tying, kind.sentence_search, stations)
+
+
+def _shipped_domain() -> CompiledDomain:
+    """Ticketing, as `standard` holds it. That is much faster than compiling models/ticketing.toml again."""
+    language = BUNDLE.read(locate("standard")).language
+    assert language
+    return CompiledDomain.of(language)

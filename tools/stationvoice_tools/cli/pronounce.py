@@ -1,4 +1,4 @@
-"""`pronounce`."""
+"""The `pronounce` subcommand."""
 
 from stationvoice.cli.registry import fail
 from stationvoice_tools.g2p.normalisation import PronunciationError
@@ -7,6 +7,7 @@ from stationvoice_tools.stations.names import pronounce
 
 
 def print_pronunciations(names: list[str], phones: bool) -> int:
+    """Print each name's pronunciations. The exit status is 1 if any name cannot be pronounced."""
     status = 0
     for name in names:
         try:

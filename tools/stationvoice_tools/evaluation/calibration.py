@@ -15,14 +15,16 @@ from stationvoice.errors import StationVoiceError
 from stationvoice.recognizer import HYPOTHESES, Recognizer
 from stationvoice_tools.evaluation.scoring import Rate
 
-_CERTAINTY = 0.95  # that the true rate of wrong tickets is under the one asked for
+_CERTAINTY = 0.95  # confidence level that the true rate of wrong tickets is under the one asked for
 _FOLDS = 5
-_SITE_STIFFNESS = 20.0  # how firmly a site's fit holds on to the bundle's weights, in recordings
-_HIDDEN_WEIGHT = 0.5  # of a made-up impostor, beside a real recording
+_SITE_STIFFNESS = 20.0  # strength of the L2 penalty that keeps a site's fit near the bundle's weights
+_HIDDEN_WEIGHT = 0.5  # of a simulated impostor, relative to a real recording
 _THRESHOLDS = 1 - np.geomspace(0.45, 1e-4, 80)
 
 
 class Case(NamedTuple):
+    """One training example for the confidence model: an utterance's best hypothesis, and whether it is right."""
+
     features: tuple[float, ...]
     gaps: np.ndarray  # [HYPOTHESES] path scores less the best one
     right: bool
@@ -30,16 +32,24 @@ class Case(NamedTuple):
 
 
 def scores_of(recognizer: Recognizer, samples: np.ndarray, rate: int) -> np.ndarray | None:
+    """The [frames, states] acoustic scores of a clip, or None if it is shorter than one frame."""
     energies = recognizer.energies(samples, rate)
     return recognizer.bundle.model.scorer.score(energies) if len(energies) else None
 
 
 def cases_of(recognizer: Recognizer, scores: np.ndarray | None, codes: Set[str]) -> list[Case | None]:
-    """A clip as it is; and if it is a name, then also as an impostor, with that name hidden. `None`: no speech."""
+    """The cases of one clip, whose right answers are `codes`. None stands for a case with no speech.
+
+    The first is the clip as decoded. If the clip is a name, the second simulates an impostor, by removing that name
+    from the n-best list.
+    """
     if scores is None:
         return [None]
-    entries, heard = recognizer.bundle.vocabulary.entries, recognizer.decoder.decode(scores, HYPOTHESES).hypotheses
-    views = [(heard, 1.0)] + bool(codes) * [([h for h in heard if entries[h.entry].code not in codes], _HIDDEN_WEIGHT)]
+    entries = recognizer.bundle.vocabulary.entries
+    n_best = recognizer.decoder.decode(scores, HYPOTHESES).hypotheses
+    views = [(n_best, 1.0)]
+    if codes:
+        views.append(([h for h in n_best if entries[h.entry].code not in codes], _HIDDEN_WEIGHT))
     cases: list[Case | None] = []
     for hypotheses, weight in views:
         if not hypotheses or hypotheses[0].score < recognizer.bundle.model.decision.min_speech_score:
@@ -53,40 +63,48 @@ def cases_of(recognizer: Recognizer, scores: np.ndarray | None, codes: Set[str])
 
 
 def confidences(settings: DecisionSettings, features: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """The [cases] confidences of the best hypotheses, from [cases, features] and [cases, hypotheses] gaps."""
     return settings.in_list(features) * settings.shares(gaps)[:, 0]
 
 
 def columns(cases: Sequence[Case]) -> list[np.ndarray]:
+    """The features, gaps, right flags and weights of `cases`, each as one array."""
     return [np.array(column) for column in zip(*cases, strict=True)]
 
 
 def fit(cases: Sequence[Case], start: DecisionSettings, stiffness: float) -> DecisionSettings:
-    """Least log loss, with a pull towards `start`. A clue that never varies keeps its weight."""
+    """Fit the weights and the temperature by minimising log loss, with an L2 penalty on the change from `start`.
+
+    `stiffness` scales the penalty. A feature that never varies keeps its weight.
+    """
     features, gaps, right, weights = columns(cases)
-    first, means, spreads = np.array(astuple(start.weights)), features.mean(axis=0), features.std(axis=0)
+    first = np.array(astuple(start.weights))
+    means, spreads = features.mean(axis=0), features.std(axis=0)
     gains = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6)
 
     def settings(steps: np.ndarray) -> DecisionSettings:
-        """From steps in standardised clues; the last is in the log of the temperature."""
+        """Apply a step in standardised features. Its last element is the change in log temperature."""
         change = steps[:-1] * gains
         change[0] = steps[0] - change @ means
         temperature = start.temperature * math.exp(np.clip(steps[-1], -3, 3))
         return replace(start, weights=ConfidenceFeatures(*(first + change).tolist()), temperature=temperature)
 
     def loss(steps: np.ndarray) -> float:
-        sure = confidences(settings(steps), features, gaps)
-        misfit = -weights @ np.log(np.where(right, sure, 1 - sure) + 1e-6)
-        return float(misfit + stiffness / 10 * steps @ steps) / len(cases)
+        predicted = confidences(settings(steps), features, gaps)
+        log_loss = -weights @ np.log(np.where(right, predicted, 1 - predicted) + 1e-6)
+        return float(log_loss + stiffness / 10 * steps @ steps) / len(cases)
 
     return settings(scipy.optimize.minimize(loss, np.zeros(len(first) + 1)).x)
 
 
 def recordings_needed(wrong_rate: float) -> int:
-    """To show the rate with not one wrong ticket among them."""
+    """How many recordings, with no wrong ticket among them, show `wrong_rate` with 95% confidence."""
     return math.ceil(math.log(1 - _CERTAINTY) / math.log(1 - wrong_rate))
 
 
 class Calibration(NamedTuple):
+    """The refitted settings, and cross-validated rates with the old and the new ones."""
+
     settings: DecisionSettings
     before: tuple[Rate, Rate]  # names accepted and right; recordings accepted and wrong
     after: tuple[Rate, Rate]
@@ -99,7 +117,11 @@ def calibrate_site(
     start: DecisionSettings,
     wrong_rate: float,
 ) -> Calibration:
-    """`heard` has `cases_of` each recording. The threshold is chosen on speakers that were held out of the fit."""
+    """Refit the decision on a site's recordings, and choose the lowest threshold that keeps to `wrong_rate`.
+
+    `heard` holds `cases_of` each recording. The threshold is chosen by cross-validation over speakers, with a
+    one-sided binomial test at 95%.
+    """
     if sum(is_name) < (needed := recordings_needed(wrong_rate)):
         raise StationVoiceError(
             f"too few recordings: {sum(is_name)} are of names in this bundle, and it takes {needed} to vouch for "
@@ -125,10 +147,10 @@ def calibrate_site(
         return Rate.of((accepted & right)[np.array(is_name)].tolist()), Rate.of((accepted & ~right).tolist())
 
     for threshold in _THRESHOLDS.tolist():
-        sold, wrong = rates(new > threshold)
-        if sold.count and scipy.stats.binom.cdf(wrong.count, wrong.total, wrong_rate) <= 1 - _CERTAINTY:
+        accepted_right, wrong = rates(new > threshold)
+        if accepted_right.count and scipy.stats.binom.cdf(wrong.count, wrong.total, wrong_rate) <= 1 - _CERTAINTY:
             settings = replace(fitted(np.ones(len(heard), bool)), accept=threshold)
-            return Calibration(settings, rates(old > start.accept), (sold, wrong))
+            return Calibration(settings, rates(old > start.accept), (accepted_right, wrong))
     raise StationVoiceError(
         f"no threshold vouches for {wrong_rate:.2%} of wrong tickets on these recordings and still accepts any. "
         "Check their texts with `stationvoice evaluate`, record more, or raise --wrong-rate"

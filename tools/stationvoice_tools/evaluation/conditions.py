@@ -1,4 +1,4 @@
-"""Test clips, as they are or made worse in a repeatable way."""
+"""Reading test clips, as recorded or with repeatable reverberation, noise and resampling."""
 
 import functools
 from dataclasses import dataclass
@@ -12,13 +12,15 @@ from stationvoice_bridge.protocol.messages import MAX_SPEECH_SECONDS
 from stationvoice_tools.corpus import audio
 from stationvoice_tools.corpus.manifest import Utterance
 
-_ECHO_SECONDS = 0.2  # a room rings on after the word
+_ECHO_SECONDS = 0.2  # of padding, for the reverberation after the word
 
 _noises, _rooms = functools.lru_cache(4)(audio.read_sounds), functools.lru_cache(4)(audio.read_rooms)
 
 
 @dataclass(frozen=True)
 class Conditions:
+    """How to degrade test clips: noise at `snr` dB, room impulse responses, and a sample rate in Hz."""
+
     noise: Path | None = None
     snr: float = 10.0
     rooms: Path | None = None
@@ -41,7 +43,10 @@ class Conditions:
         return ", ".join(map(str, filter(None, changes))) or "as recorded"
 
     def clip(self, utterance: Utterance, number: int) -> tuple[np.ndarray, int]:
-        """Samples and their rate. The clip's `number` picks its room and its stretch of noise."""
+        """Read and degrade one clip. Returns its samples and their rate.
+
+        `number` selects the room and seeds the choice of noise.
+        """
         channels, rate = audio.read_recording(utterance.path, MAX_SPEECH_SECONDS, utterance.start, utterance.end)
         if not (self.noise or self.rooms or self.rate) or not len(channels) or not np.isfinite(channels).all():
             return channels, rate

@@ -13,18 +13,19 @@ from stationvoice.acoustic.tying import SILENCE, STATES_PER_PHONE
 from stationvoice.confidence.features import Evidence
 from stationvoice_tools.evaluation.ncm_statistics import unit_norms
 
-Normaliser = Callable[[Evidence], np.ndarray]  # one value for each phone, for `soft_minimum`
+type Normaliser = Callable[[Evidence], np.ndarray]  # one value for each phone, for `soft_minimum`
 
 _SPLIT = 0.01
 _PASSES = 10
 
 
 def rljc(evidence: Evidence) -> np.ndarray:
+    """RLJC: each phone's log-likelihood ratio, with no normalisation."""
     return evidence.ratios
 
 
 def by_phone(phones: np.ndarray, ratios: np.ndarray, count: int) -> Normaliser:
-    """From `training_ratios`, as are the others."""
+    """Phon-NCM: normalise by each of `count` phones' statistics. The arrays come from `training_ratios`."""
     norms = unit_norms(phones, ratios, count)
     return lambda evidence: (evidence.ratios - norms.means[evidence.phones]) / norms.deviations[evidence.phones]
 
@@ -32,7 +33,10 @@ def by_phone(phones: np.ndarray, ratios: np.ndarray, count: int) -> Normaliser:
 def by_triphone(
     triphones: np.ndarray, ratios: np.ndarray, means: np.ndarray, clusters: int | None = None
 ) -> Normaliser:
-    """Trip-NCM, or given `clusters`, VQ-NCM. A triphone never seen takes the nearest one, or the nearest cluster."""
+    """Trip-NCM, or VQ-NCM if `clusters` is given. `means` is [states, dimensions].
+
+    An unseen triphone uses the statistics of the nearest triphone or cluster.
+    """
 
     def vectors(states: np.ndarray) -> np.ndarray:
         return means[states].reshape(len(states), -1)
@@ -50,7 +54,10 @@ def by_triphone(
 
 
 def lbg(vectors: np.ndarray, size: int) -> np.ndarray:
-    """Linde, Buzo and Gray: split the centroids, the most distorted first, and settle them by k-means."""
+    """Train a [size, dimensions] VQ codebook by the Linde-Buzo-Gray algorithm.
+
+    Each round splits the centroids, the most distorted first, and refines them by k-means.
+    """
     codebook, random = vectors.mean(axis=0, keepdims=True), np.random.default_rng(0)
     while len(codebook) < min(size, len(vectors)):
         cells, distances = scipy.cluster.vq.vq(vectors, codebook)
@@ -67,5 +74,5 @@ def lbg(vectors: np.ndarray, size: int) -> np.ndarray:
 
 
 def impostors_at_miss(right: np.ndarray, impostors: np.ndarray, miss: float) -> np.ndarray:
-    """Which impostors' values reach the threshold that misses this share of the right results' values."""
+    """Which `impostors` are accepted at the threshold that rejects the share `miss` of `right`."""
     return impostors >= np.sort(right)[int(miss * len(right))]

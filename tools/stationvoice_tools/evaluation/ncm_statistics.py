@@ -1,4 +1,4 @@
-"""Phon-NCM's statistics: how well each phone usually fits when it really was said."""
+"""The statistics of Phon-NCM: the mean and deviation of each phone's likelihood ratio when it really was said."""
 
 import itertools
 from typing import NamedTuple
@@ -13,11 +13,11 @@ from stationvoice_tools.augment.sampler import SegmentSampler
 from stationvoice_tools.compute.workspace import Workspace
 
 _SHARDS, _COPIES = 24, 4  # at most
-_PRIOR_EXAMPLES = 10  # a rare unit leans on the statistics of all units as if by this many examples
+_PRIOR_EXAMPLES = 10  # each unit's statistics are smoothed with this many examples of the global ones
 
 
 class Ratios(NamedTuple):
-    """One row for each phone that was said."""
+    """Log-likelihood ratios of training speech, with one row for each phone that was said."""
 
     triphones: np.ndarray  # its three tied states
     phones: np.ndarray
@@ -25,7 +25,7 @@ class Ratios(NamedTuple):
 
 
 def training_ratios(scorer: Scorer, tying: Tying, sampler: SegmentSampler, work: Workspace) -> Ratios:
-    """On copies of the corpus that training did not use."""
+    """Measure the ratios on augmented copies of the corpus that training did not use."""
     table, starts = tying.table().reshape(-1, STATES_PER_PHONE), tying.tree_starts()
 
     def of_shard(index: int) -> list[tuple[np.ndarray, ...]]:
@@ -46,7 +46,7 @@ def training_ratios(scorer: Scorer, tying: Tying, sampler: SegmentSampler, work:
 
 
 def unit_norms(units: np.ndarray, ratios: np.ndarray, count: int) -> PhoneNorms:
-    """The mean and deviation of the `ratios` of each of `count` units."""
+    """The smoothed mean and standard deviation of the `ratios` of each of `count` units."""
     counts, sums, squares = (
         np.bincount(units, ratios**power, count) + _PRIOR_EXAMPLES * (ratios**power).mean() for power in range(3)
     )

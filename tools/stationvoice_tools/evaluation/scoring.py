@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import math
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
+lazy from scipy.stats import binomtest  # slow to import
 
 from stationvoice.bundle.format import Model
 from stationvoice.decoder.vocabulary import Entry
@@ -18,14 +18,13 @@ from stationvoice.result import Result, Status
 from stationvoice_tools.g2p.normalisation import PronunciationError, normalise
 from stationvoice_tools.stations.names import written_forms
 
-Clip = tuple[str, np.ndarray, int]  # its text, samples and rate
+type Clip = tuple[str, np.ndarray, int]  # its text, samples and rate
 
-_Z_95 = 1.959964
 _CONFUSIONS = 10
 
 
 class Rate(Struct, frozen=True):
-    """A proportion with its 95% Wilson interval, which are `None` where there was nothing to count."""
+    """A proportion and its 95% Wilson score interval. Both are `None` if `total` is 0."""
 
     count: int
     total: int
@@ -34,13 +33,13 @@ class Rate(Struct, frozen=True):
 
     @classmethod
     def of(cls, events: Iterable[bool]) -> Rate:
+        """The proportion of `events` that are true."""
         happened = list(events)
         count, total = sum(happened), len(happened)
         if not total:
             return cls(0, 0, None, None)
-        centre = (count + _Z_95**2 / 2) / (total + _Z_95**2)
-        reach = _Z_95 * math.sqrt(count * (total - count) / total + _Z_95**2 / 4) / (total + _Z_95**2)
-        return cls(count, total, count / total, (round(max(0, centre - reach), 4), round(centre + reach, 4)))
+        low, high = binomtest(count, total).proportion_ci(method="wilson")
+        return cls(count, total, count / total, (round(float(low), 4), round(float(high), 4)))
 
     def __str__(self) -> str:
         if self.interval is None:
@@ -49,16 +48,21 @@ class Rate(Struct, frozen=True):
 
 
 def before_and_after(label: str, before: Rate, after: Rate) -> str:
+    """Two printable lines that compare a rate before and after a change."""
     return f"{label:20}before {before}\n{'':20}after  {after}"
 
 
 class Confusion(Struct, frozen=True):
+    """How often one text was recognised as one wrong name."""
+
     said: str
     heard: str
     count: int
 
 
 class Summary(Struct, frozen=True):
+    """The figures that `evaluate` prints. The first four rates count only clips whose text is in the vocabulary."""
+
     accuracy: Rate  # the first candidate is right, whatever the status
     accepted_right: Rate
     accepted_wrong: Rate
@@ -73,6 +77,8 @@ class Summary(Struct, frozen=True):
 
 
 class Outcome(NamedTuple):
+    """The result of recognising one labelled clip."""
+
     text: str
     codes: frozenset[str]  # the right answers; none for an impostor
     result: Result
@@ -81,21 +87,24 @@ class Outcome(NamedTuple):
 
     @property
     def right(self) -> bool:
+        """Whether the first candidate is right, whatever the status."""
         return bool(self.result.candidates) and self.result.candidates[0].code in self.codes
 
     @property
     def accepted(self) -> bool:
+        """Whether the result was accepted, rightly or not."""
         return self.result.status is Status.ACCEPTED
 
     @property
     def offered(self) -> bool:
+        """Whether the right answer was accepted, or is among the candidates to confirm."""
         if self.result.status is Status.CONFIRM:
             return any(candidate.code in self.codes for candidate in self.result.candidates)
         return self.accepted and self.right
 
 
 class Run(NamedTuple):
-    """One bundle on a manifest."""
+    """One bundle's outcomes on a manifest."""
 
     name: str
     model: Model
@@ -103,7 +112,7 @@ class Run(NamedTuple):
 
 
 class AnswerKey:
-    """A clip's text is an entry's name, or else another form of one: 울산 or 통도사 for 울산(통도사)."""
+    """Maps a clip's text to entries, by their names or else their other forms: 울산 or 통도사 for 울산(통도사)."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._names: dict[str, set[str]] = collections.defaultdict(set)
@@ -115,6 +124,7 @@ class AnswerKey:
                     self._forms[_key(form)].add(entry.code)
 
     def codes(self, text: str) -> frozenset[str]:
+        """The codes that are right for `text`. There are none for an impostor."""
         return frozenset(self._names.get(_key(text)) or self._forms.get(_key(text)) or ())
 
 
@@ -123,7 +133,7 @@ def _key(text: str) -> str:
 
 
 def run_clip(recognizer: Recognizer, key: AnswerKey, text: str, samples: np.ndarray, rate: int) -> Outcome:
-    """CPU time runs from samples in memory to the decision."""
+    """Recognise one clip. CPU time is measured from samples in memory to the decision."""
     started = time.process_time()
     result = recognizer.recognize(samples, rate)
     spent = time.process_time() - started
@@ -131,21 +141,24 @@ def run_clip(recognizer: Recognizer, key: AnswerKey, text: str, samples: np.ndar
 
 
 def run_clips(recognizer: Recognizer, clips: Iterable[Clip]) -> list[Outcome]:
+    """Recognise each clip, and judge it against the recogniser's own vocabulary."""
     key = AnswerKey(recognizer.bundle.vocabulary.entries)
     return [run_clip(recognizer, key, *clip) for clip in clips]
 
 
 def confidence_bins(confidences: ArrayLike) -> np.ndarray:
-    """Which tenth each lies in."""
+    """The index, 0 to 9, of each confidence's equal-width bin."""
     return np.minimum(np.multiply(confidences, 10), 9).astype(int)
 
 
 def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:
+    """The expected calibration error (ECE) over ten equal-width bins."""
     bins = confidence_bins(confidences)
     return float(np.abs(np.bincount(bins, np.subtract(confidences, right))).sum()) / max(1, len(bins))
 
 
 def summarise(outcomes: Sequence[Outcome]) -> Summary:
+    """Count the outcomes of a run."""
     known = [outcome for outcome in outcomes if outcome.codes]
     mistakes = collections.Counter(
         (o.text, o.result.candidates[0].name if o.result.candidates else f"({o.result.reason})")
@@ -153,15 +166,14 @@ def summarise(outcomes: Sequence[Outcome]) -> Summary:
         if not o.right
     )
     audio, cpu = sum(o.audio_seconds for o in outcomes), sum(o.cpu_seconds for o in outcomes)
+    error = calibration_error([o.result.confidence for o in outcomes], [o.right for o in outcomes])
     return Summary(
         accuracy=Rate.of(o.right for o in known),
         accepted_right=Rate.of(o.accepted and o.right for o in known),
         accepted_wrong=Rate.of(o.accepted and not o.right for o in known),
         offered=Rate.of(o.offered for o in known),
         impostors_accepted=Rate.of(o.accepted for o in outcomes if not o.codes),
-        calibration_error=round(
-            calibration_error([o.result.confidence for o in outcomes], [o.right for o in outcomes]), 4
-        ),
+        calibration_error=round(error, 4),
         statuses={status.value: sum(o.result.status is status for o in outcomes) for status in Status},
         audio_seconds=round(audio, 3),
         cpu_seconds=round(cpu, 4),

@@ -1,4 +1,4 @@
-"""What passengers say around a name: 어, 부산역까지요."""
+"""Carrier phrases: the fillers and endings that passengers say around a name, as in 어, 부산역까지요."""
 
 from stationvoice_tools.g2p.hangul import Syllable
 from stationvoice_tools.g2p.phones import Phones, phones_of
@@ -12,9 +12,9 @@ _COMMAND_ENDINGS = ("요", "할게요", "해주세요")
 
 
 def joined_endings(coda: str, command: bool) -> list[tuple[Phones, Phones]]:
-    """For a name whose spelling ends in `coda`: what becomes of that coda, and the ending's phones after it.
+    """The endings that may follow a name whose spelling ends in `coda`, with sandhi at the join.
 
-    대곡 + 역 gives (nx), (n jv gq), and 대곡 + 이요 gives (g), (i jo).
+    Each is (coda phones, ending phones): 대곡 + 역 gives (nx), (n jv gq), and 대곡 + 이요 gives (g), (i jo).
     """
     towards = "로" if coda in ("", "ㄹ") else "으로"
     joined = []

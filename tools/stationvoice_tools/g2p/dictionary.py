@@ -10,15 +10,19 @@ from stationvoice_tools.g2p.phones import Phones
 from stationvoice_tools.g2p.rules import MAX_VARIANTS
 from stationvoice_tools.io.tables import read_text
 
-Lexicon = dict[str, list[Phones]]
+type Lexicon = dict[str, list[Phones]]  # the pronunciations of each case-folded word
 
 
 def read_lexicon(path: Path) -> Lexicon:
+    """Read a pronouncing dictionary in the format of `parse_lexicon`."""
     return parse_lexicon(read_text(path), path)
 
 
 def parse_lexicon(text: str, path: Path) -> Lexicon:
-    """A word and its phones on each line. Variants repeat the word, or number it as CMUdict does: `A(2) EY`."""
+    """Parse lines of a word and its phones. `path` is only for error messages.
+
+    A variant repeats the word, or numbers it as CMUdict does: `A(2) EY`.
+    """
     lexicon: Lexicon = {}
     for number, line in enumerate(text.splitlines(), start=1):
         if not line.strip() or line.lstrip().startswith(("#", ";;;")):
@@ -35,7 +39,7 @@ def parse_lexicon(text: str, path: Path) -> Lexicon:
 
 
 def look_up(text: str, lexicon: Lexicon) -> list[list[Phones]]:
-    """The pronunciations of each word of `text`."""
+    """The pronunciations of each word of `text`. Raises `PronunciationError` for an unknown word."""
     words = []
     for token in normalise(text).casefold().split():
         word = token if token in lexicon else token.strip(".,!?;:\"'")
@@ -49,5 +53,6 @@ def look_up(text: str, lexicon: Lexicon) -> list[list[Phones]]:
 
 
 def pronounce_phrase(text: str, lexicon: Lexicon) -> list[Phones]:
+    """Up to `MAX_VARIANTS` pronunciations of the whole of `text`."""
     combinations = itertools.islice(itertools.product(*look_up(text, lexicon)), MAX_VARIANTS)
     return [tuple(itertools.chain(*combination)) for combination in combinations]

@@ -1,4 +1,4 @@
-"""Hangul syllables, taken apart and put together."""
+"""Decomposing and composing Hangul syllables."""
 
 import functools
 from typing import NamedTuple
@@ -10,6 +10,8 @@ _CODAS = ("", *"ㄱㄲㄳㄴㄵㄶㄷㄹㄺㄻㄼㄽㄾㄿㅀㅁㅂㅄㅅㅆㅇ�
 
 
 class Syllable(NamedTuple):
+    """The three jamo of a syllable. `str` composes them."""
+
     onset: str  # ㅇ where there is none
     vowel: str
     coda: str  # empty where there is none
@@ -21,13 +23,14 @@ class Syllable(NamedTuple):
 
 @functools.cache
 def split(syllable: str) -> Syllable:
+    """Decompose one precomposed Hangul syllable."""
     opening, coda = divmod(ord(syllable) - _FIRST, len(_CODAS))
     onset, vowel = divmod(opening, len(_VOWELS))
     return Syllable(_ONSETS[onset], _VOWELS[vowel], _CODAS[coda])
 
 
 def syllables() -> list[str]:
-    """Those in common use (KS X 1001) that are spelt as they sound."""
+    """The syllables in common use (KS X 1001) that have no coda, or one of ㄱ ㄴ ㄹ ㅁ ㅂ ㅅ ㅇ."""
     every = (
         str(Syllable(onset, vowel, coda)) for onset in _ONSETS for vowel in _VOWELS for coda in ("", *"ㄱㄴㄹㅁㅂㅅㅇ")
     )

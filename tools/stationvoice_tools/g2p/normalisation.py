@@ -1,4 +1,4 @@
-"""Digits, Latin letters and punctuation, written out in Hangul."""
+"""Text normalisation: writing digits, Latin letters and punctuation out in Hangul."""
 
 import itertools
 import re
@@ -10,15 +10,15 @@ from stationvoice_tools.g2p.numbers import DIGITS, counting, sino_korean
 MAX_READINGS = 4
 
 _ENGLISH_DIGITS = ("제로", "원", "투", "쓰리", "포", "파이브", "식스", "세븐", "에이트", "나인")
-_LETTERS = {
+_LETTERS = frozendict({
     "A": "에이", "B": "비", "C": "씨", "D": "디", "E": "이", "F": "에프", "G": "지", "H": "에이치", "I": "아이",
     "J": "제이", "K": "케이", "L": "엘", "M": "엠", "N": "엔", "O": "오", "P": "피", "Q": "큐", "R": "알", "S": "에스",
     "T": "티", "U": "유", "V": "브이", "W": "더블유", "X": "엑스", "Y": "와이", "Z": "제트",
-}  # fmt: skip
-_LATIN_WORDS = {
+})  # fmt: skip
+_LATIN_WORDS = frozendict({
     "EXPO": "엑스포", "BEXCO": "벡스코", "KINTEX": "킨텍스", "COEX": "코엑스", "KAIST": "카이스트",
     "POSCO": "포스코", "CITY": "시티", "PARK": "파크", "TOWN": "타운", "CENTER": "센터",
-}  # fmt: skip
+})  # fmt: skip
 _NATIVE_COUNTERS = "명|개(?![월국년])|살|시|마리|장|가지|달(?!러)|사람|잔|번째|군데|곳|권|병"
 _LONGEST_INITIALISM = 4
 _DOTS = "·ㆍ․‧∙•・⋅"
@@ -30,16 +30,16 @@ class PronunciationError(StationVoiceError):
 
 
 def normalise(text: str) -> str:
-    """Composed Hangul, plain-width letters, one kind of middle dot, and no invisible characters or stray spaces."""
+    """Apply NFKC, unify middle dots, and remove invisible characters and extra spaces."""
     text = unicodedata.normalize("NFKC", re.sub(f"[{_DOTS}]", "·", text))
     return " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
 
 
 def readings(text: str) -> list[str]:
-    """Ways to write `text` as Hangul words with single spaces, the likeliest first."""
+    """Up to `MAX_READINGS` ways to write `text` as Hangul words with single spaces, the likeliest first."""
     text = re.sub(r"(?<=\d)·(?=\d)", ".", normalise(text))
-    pieces = [_read(token, text) for token in _TOKEN.finditer(text)]
-    combinations = itertools.islice(itertools.product(*pieces), MAX_READINGS)
+    options = [_read(token, text) for token in _TOKEN.finditer(text)]
+    combinations = itertools.islice(itertools.product(*options), MAX_READINGS)
     written = [" ".join("".join(combination).split()) for combination in combinations]
     if not written[0]:
         raise PronunciationError(f"'{text}' has nothing to pronounce")
@@ -71,6 +71,7 @@ def _read_latin(word: str) -> str:
 
 
 def _read_digits(digits: str, before: str, after: str) -> list[str]:
+    """The readings of a number in a name, given the text on each side of it."""
     if re.fullmatch(r"\d{1,3}(,\d{3})+", digits):
         digits = digits.replace(",", "")
     one_by_one = "".join(DIGITS[int(digit)] for digit in digits if digit.isdigit())
@@ -91,7 +92,7 @@ def _read_digits(digits: str, before: str, after: str) -> list[str]:
 
 
 def read_out(transcript: str) -> str:
-    """A sentence in Hangul words, with numbers as in prose: 2명 is 두 명, and 3.5% is 삼 점 오 퍼센트."""
+    """Write a sentence out in Hangul, with numbers read as in prose: 2명 is 두 명, 3.5% is 삼 점 오 퍼센트."""
 
     def counted(match: re.Match[str]) -> str:
         return f"{counting(int(match[1]))} "

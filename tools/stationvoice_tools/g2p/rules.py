@@ -1,7 +1,7 @@
-"""Spelling to speech by the Standard Pronunciation rules (표준 발음법). Numbers in comments are its articles.
+"""Korean G2P by the Standard Pronunciation rules (표준 발음법). Numbers in comments are its articles.
 
-Every rule acts on one vowel, or on the meeting of a coda and the next onset. Each such place gives its choices, the
-standard one first. Where the standard depends on morphology that spelling does not show, both are offered.
+Every rule acts on one vowel, or on a junction: a coda and the next onset. Each vowel and junction yields its possible
+sounds, the standard one first. Where the standard depends on morphology that spelling does not show, both are offered.
 """
 
 import heapq
@@ -12,21 +12,25 @@ from stationvoice_tools.g2p.hangul import Syllable, split
 
 MAX_VARIANTS = 6
 
-Junction = tuple[str, str]  # a coda and the next onset, as spoken
+type Junction = tuple[str, str]  # a coda and the next onset, as spoken
 
-_CLUSTERS = {
+_CLUSTERS = frozendict({
     "ㄳ": "ㄱㅅ", "ㄵ": "ㄴㅈ", "ㄶ": "ㄴㅎ", "ㄺ": "ㄹㄱ", "ㄻ": "ㄹㅁ", "ㄼ": "ㄹㅂ",
     "ㄽ": "ㄹㅅ", "ㄾ": "ㄹㅌ", "ㄿ": "ㄹㅍ", "ㅀ": "ㄹㅎ", "ㅄ": "ㅂㅅ",
-}  # fmt: skip
-_CODAS_BY_SOUND = {"ㄱ": "ㄲㅋㄳㄺ", "ㄴ": "ㄵㄶ", "ㄷ": "ㅅㅆㅈㅊㅌㅎ", "ㄹ": "ㄼㄽㄾㅀ", "ㅁ": "ㄻ", "ㅂ": "ㅍㅄㄿ"}
-_NEUTRAL = {coda: sound for sound, codas in _CODAS_BY_SOUND.items() for coda in codas}  # 9 to 11
-_TENSE = dict(zip("ㄱㄷㅂㅅㅈ", "ㄲㄸㅃㅆㅉ", strict=True))
-_ASPIRATED = dict(zip("ㄱㄷㅂㅈ", "ㅋㅌㅍㅊ", strict=True))
-_NASAL = dict(zip("ㄱㄷㅂ", "ㅇㄴㅁ", strict=True))
+})  # fmt: skip
+_CODAS_BY_SOUND = frozendict(
+    {"ㄱ": "ㄲㅋㄳㄺ", "ㄴ": "ㄵㄶ", "ㄷ": "ㅅㅆㅈㅊㅌㅎ", "ㄹ": "ㄼㄽㄾㅀ", "ㅁ": "ㄻ", "ㅂ": "ㅍㅄㄿ"}
+)
+_NEUTRAL = frozendict({coda: sound for sound, codas in _CODAS_BY_SOUND.items() for coda in codas})  # 9 to 11
+_TENSE = frozendict(zip("ㄱㄷㅂㅅㅈ", "ㄲㄸㅃㅆㅉ", strict=True))
+_ASPIRATED = frozendict(zip("ㄱㄷㅂㅈ", "ㅋㅌㅍㅊ", strict=True))
+_NASAL = frozendict(zip("ㄱㄷㅂ", "ㅇㄴㅁ", strict=True))
 _GLIDING = "ㅑㅒㅕㅖㅛㅠ"
-_WITHOUT_GLIDE = dict(zip(_GLIDING, "ㅏㅐㅓㅔㅗㅜ", strict=True))
+_WITHOUT_GLIDE = frozendict(zip(_GLIDING, "ㅏㅐㅓㅔㅗㅜ", strict=True))
 
-_LETTER_NAMES = {"디귿": "ㅅ", "지읒": "ㅅ", "치읓": "ㅅ", "티읕": "ㅅ", "히읗": "ㅅ", "키읔": "ㄱ", "피읖": "ㅂ"}  # 16
+_LETTER_NAMES = frozendict(
+    {"디귿": "ㅅ", "지읒": "ㅅ", "치읓": "ㅅ", "티읕": "ㅅ", "히읗": "ㅅ", "키읔": "ㄱ", "피읖": "ㅂ"}
+)  # 16
 _NOUNS_IN_LK = "닭흙칡삵"  # other syllables in ㄺ are verb stems (11)
 # Words that take an inserted ㄴ when they end or continue a compound (29).
 _TAKES_N = re.compile("역$|역(?=[이까으에])|여울|여대|여고|여중|여자|열차|예술|유원지|요금|잎")
@@ -37,28 +41,31 @@ _TENSE_AFTER_L = re.compile(r"(?<= )(?:것|거|게|곳|데|바[를가는]|수|�
 
 
 def spoken_forms(text: str) -> list[str]:
-    """How Hangul words, separated by single spaces, are said in one breath. The standard form comes first."""
-    places = [i for i, character in enumerate(text) if character != " "]
-    choices: list[Sequence[str | Junction]] = [[("", split(text[places[0]]).onset)]]
-    for here, following in zip(places, [*places[1:], None], strict=True):
+    """Up to `MAX_VARIANTS` pronunciations of `text`, as phonetically spelt Hangul, the standard one first.
+
+    `text` is Hangul words separated by single spaces, said without a pause.
+    """
+    positions = [i for i, character in enumerate(text) if character != " "]
+    choices: list[Sequence[str | Junction]] = [[("", split(text[positions[0]]).onset)]]
+    for here, following in zip(positions, [*positions[1:], None], strict=True):
         choices.append(_vowels(text, here))
-        choices.append([(_final(text, here), "")] if following is None else _junctions(text, here, following))
+        choices.append([(_neutral_coda(text, here), "")] if following is None else _junctions(text, here, following))
     return list(dict.fromkeys(_spell(picked) for picked in _likeliest(choices)))
 
 
 def as_written(text: str) -> str:
-    """For a pronunciation that someone spelt out: no rule applies, but that codas link and have seven sounds."""
+    """The spoken form of a pronunciation that a user spelt out. Only liaison and coda neutralisation apply."""
     text = text.replace(" ", "")
     picked: list[str | Junction] = [("", split(text[0]).onset)]
     for here, syllable in enumerate(map(split, text)):
         onset = split(text[here + 1]).onset if here + 1 < len(text) else ""
         links = syllable.coda and onset == "ㅇ"
-        picked += [syllable.vowel, _linked(text, here, here + 1) if links else (_final(text, here), onset)]
+        picked += [syllable.vowel, _linked(text, here, here + 1) if links else (_neutral_coda(text, here), onset)]
     return _spell(tuple(picked))
 
 
 def _likeliest(choices: list[Sequence[str | Junction]]) -> list[tuple[str | Junction, ...]]:
-    """The combinations that depart least from the first choices."""
+    """The `MAX_VARIANTS` combinations of one option from each choice whose ranks have the lowest sum."""
     kept: list[tuple[int, tuple[str | Junction, ...]]] = [(0, ())]
     for options in choices:
         grown = [(cost + rank, (*picked, option)) for cost, picked in kept for rank, option in enumerate(options)]
@@ -67,6 +74,7 @@ def _likeliest(choices: list[Sequence[str | Junction]]) -> list[tuple[str | Junc
 
 
 def _spell(picked: tuple[str | Junction, ...]) -> str:
+    """Compose syllables from alternating junctions and vowels."""
     spelt = ""
     for i in range(1, len(picked), 2):
         onset, vowel = picked[i - 1][1], str(picked[i])
@@ -90,8 +98,8 @@ def _vowels(text: str, at: int) -> list[str]:
     return [vowel]
 
 
-def _final(text: str, at: int) -> str:
-    """A coda before a consonant or a pause."""
+def _neutral_coda(text: str, at: int) -> str:
+    """Coda neutralisation: the sound of a coda before a consonant or a pause."""
     if text[at] == "밟" or text[at : at + 2] in ("넓죽", "넓둥", "넓적"):  # 10
         return "ㅂ"
     coda = split(text[at]).coda
@@ -99,6 +107,7 @@ def _final(text: str, at: int) -> str:
 
 
 def _junctions(text: str, here: int, following: int) -> list[Junction]:
+    """The possible sounds of the junction between the syllables at `here` and `following`."""
     coda, onset = split(text[here]).coda, split(text[following]).onset
     if not coda:
         return [("", onset)]
@@ -110,11 +119,11 @@ def _junctions(text: str, here: int, following: int) -> list[Junction]:
         rest = _CLUSTERS.get(coda, "ㅎ")[:-1]
         if onset in _ASPIRATED or onset == "ㅅ":
             return [(rest, _ASPIRATED.get(onset, "ㅆ"))]
-    return [casual for junction in _before_consonant(text, here, following) for casual in _relaxed(junction)]
+    return [casual for junction in _before_consonant(text, here, following) for casual in _with_casual_form(junction)]
 
 
 def _before_vowel(text: str, here: int, following: int) -> list[Junction]:
-    coda, final, vowel = split(text[here]).coda, _final(text, here), split(text[following]).vowel
+    coda, final, vowel = split(text[here]).coda, _neutral_coda(text, here), split(text[following]).vowel
     inserted = ("ㄹ", "ㄹ") if final == "ㄹ" else (_NASAL.get(final, final), "ㄴ")  # 29
     carried = ("ㅇ", "ㅇ") if final == "ㅇ" else ("", final)  # 15
     if following > here + 1:
@@ -135,7 +144,7 @@ def _before_vowel(text: str, here: int, following: int) -> list[Junction]:
 
 
 def _linked(text: str, here: int, following: int) -> Junction:
-    """13, 14: a coda moves into the ending that follows it."""
+    """Liaison (13, 14): a coda becomes the onset of the ending that follows it."""
     coda = _LETTER_NAMES.get(text[max(0, here - 1) : here + 1], split(text[here]).coda)
     if coda == "ㅇ":
         return "ㅇ", "ㅇ"
@@ -149,7 +158,7 @@ def _linked(text: str, here: int, following: int) -> Junction:
 
 
 def _before_h(text: str, here: int, following: int) -> list[Junction]:
-    coda, final = split(text[here]).coda, _final(text, here)
+    coda, final = split(text[here]).coda, _neutral_coda(text, here)
     if following == here + 1 and text[following] in "히혀혔힌힐힘":  # the suffix -히-
         sounds = _CLUSTERS.get(coda, coda)
         if sounds[-1] in _ASPIRATED:  # 12, 17
@@ -160,7 +169,7 @@ def _before_h(text: str, here: int, following: int) -> list[Junction]:
 
 
 def _before_consonant(text: str, here: int, following: int) -> list[Junction]:
-    coda, final, onset = split(text[here]).coda, _final(text, here), split(text[following]).onset
+    coda, final, onset = split(text[here]).coda, _neutral_coda(text, here), split(text[following]).onset
     same_word = following == here + 1
     if onset == "ㄹ":
         if final == "ㄴ":  # 20
@@ -187,8 +196,8 @@ def _before_consonant(text: str, here: int, following: int) -> list[Junction]:
     return [plain]
 
 
-def _relaxed(junction: Junction) -> list[Junction]:
-    """A junction, and what everyday speech makes of it: 냇가 as 내까 (30), 신길 as 싱길 (not standard, by 21)."""
+def _with_casual_form(junction: Junction) -> list[Junction]:
+    """A junction and its form in casual speech: 냇가 as 내까 (30), 신길 as 싱길 (not standard, by 21)."""
     coda, onset = junction
     if coda == "ㄷ":
         return [junction, ("", onset)]

@@ -1,4 +1,4 @@
-"""A bundle's `Language`: a domain and its trigrams, joined with one model's trees and one station list."""
+"""Building a bundle's `Language` from a domain, its trigrams, a model's state tying and a station list."""
 
 import math
 from collections.abc import Sequence
@@ -26,14 +26,15 @@ from stationvoice_tools.stations.station_list import Station
 
 
 class CompiledDomain(NamedTuple):
-    """All of a `Language` that depends on neither the model nor the station list."""
+    """The parts of a `Language` that depend on neither the acoustic model nor the station list."""
 
     domain: Domain
     grammar: Grammar
-    semantic: frozenset[str]
+    semantic: frozenset[str]  # the words of the grammar that bear on the slots
 
     @classmethod
     def of(cls, language: Language) -> CompiledDomain:
+        """Recover the domain from a bundle's `Language`."""
         grammar, units = language.network.grammar, language.network.units
         words = grammar.words.split("\n")
         semantic = {words[word] for word in units.words[units.flags & SEMANTIC != 0].tolist()}
@@ -41,7 +42,7 @@ class CompiledDomain(NamedTuple):
 
     @classmethod
     def read(cls, path: Path, stations: Sequence[Station]) -> CompiledDomain:
-        """`stations` show which words of the domain's recorded errors are names."""
+        """Compile a domain file. `stations` show which words of its recorded errors are names."""
         source = read_domain(path)
         grammar, semantic = domain_grammar(source)
         domain = source.domain
@@ -54,7 +55,10 @@ class CompiledDomain(NamedTuple):
         return cls(domain, grammar, frozenset(semantic))
 
     def with_arpa(self, path: Path) -> CompiledDomain:
-        """Its words that the domain did not have may bear on the slots, for all that is known."""
+        """Replace the trigrams with an ARPA model, and with its tag model if one lies beside it.
+
+        Words that are new to the domain are assumed to bear on the slots.
+        """
         tags = ngrams.read_arpa(tags_beside(path)) if tags_beside(path).exists() else None
         grammar = grammar_of(ngrams.read_arpa(path), tags)
         new = set(grammar.words.split("\n")) - {*self.grammar.words.split("\n"), ngrams.UNKNOWN}
@@ -62,12 +66,14 @@ class CompiledDomain(NamedTuple):
 
 
 def tags_beside(path: Path) -> Path:
+    """The path of the tag model that goes with an ARPA file: `a.tags.arpa` for `a.arpa`."""
     return path.with_suffix(f".tags{path.suffix}")
 
 
 def build_language(
     compiled: CompiledDomain, tying: Tying, search: SentenceSettings, stations: Sequence[Station]
 ) -> Language:
+    """Fill the grammar's classes with stations, commands, numbers and syllables, and build the decoding network."""
     classes: dict[str, list[Member]] = {ngrams.UNKNOWN: any_syllable()}
     for category in compiled.domain.categories:
         if f"<{category.name}>" in compiled.grammar.words and category.name not in LISTED:
@@ -87,8 +93,8 @@ def build_language(
         typed = (station.entry.name, *station.names, *station.aliases, *(written for written, _ in forms))
         names += [(text, number) for text in dict.fromkeys(typed)]
     for (kind, written), spoken_forms in units.items():
-        piece = Pseudomorpheme.tagged(written.replace(" ", ""), CLASS_TAGS[kind])
-        classes.setdefault(f"<{kind}>", []).append(said_as(piece, written, spoken_forms, costs[kind]))
+        morpheme = Pseudomorpheme.tagged(written.replace(" ", ""), CLASS_TAGS[kind])
+        classes.setdefault(f"<{kind}>", []).append(said_as(morpheme, written, spoken_forms, costs[kind]))
 
     network = build_network(tying, compiled.grammar, classes, compiled.semantic)
     texts, entries = zip(*names, strict=True)

@@ -1,4 +1,4 @@
-"""Building the free loop from the trees."""
+"""Building the phone loop, the background model against which confidence is measured."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from stationvoice.decoder.phone_loop import PhoneLoop
 
 
 def phone_loop(tying: Tying, may_follow: Callable[[str, str], bool]) -> PhoneLoop:
-    """One state may follow another if it does in some string of phones whose every pair `may_follow`."""
+    """The transitions between tied states that occur in any phone string whose pairs all satisfy `may_follow`."""
     table, follows = tying.table(), np.zeros((tying.states, tying.states), bool)
     legal = np.array([[may_follow(first, second) for second in tying.phones] for first in tying.phones])
     triphones = table[legal[:, :, None] & legal[None]]

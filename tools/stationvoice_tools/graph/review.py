@@ -1,4 +1,4 @@
-"""What an operator should know of a new vocabulary: which names sound alike, and what has changed."""
+"""Notes for the operator on a new vocabulary: which names sound alike, and what has changed."""
 
 import collections
 import itertools
@@ -13,31 +13,35 @@ from stationvoice.decoder.vocabulary import Entry, Vocabulary
 from stationvoice_tools.graph.vocabulary import BARE
 from stationvoice_tools.stations.station_list import Note
 
-_NEAR = 4.0  # in cosine distances of states, summed. Beyond it, hardly any tuning word was taken for its neighbour
+_NEAR = 4.0  # summed cosine distance of states. Beyond it, hardly any tuning word was confused with its neighbour
 _MAX_NEIGHBOURS = 50
 
 
 def changes(old: Sequence[Entry], new: Sequence[Entry]) -> Iterator[Note]:
+    """Notes on the entries that were added, removed, renamed or given another code."""
     kept = set(old) & set(new)
-    gone, come = ([entry for entry in entries if entry not in kept] for entries in (old, new))
-    by_code, by_name = {entry.code: entry for entry in gone}, {entry.name: entry for entry in gone}
-    for entry in come:
+    removed, added = ([entry for entry in entries if entry not in kept] for entries in (old, new))
+    by_code, by_name = {entry.code: entry for entry in removed}, {entry.name: entry for entry in removed}
+    for entry in added:
         if entry.code in by_code:
             yield Note("codes that now mean another name", f"{entry.code}: {by_code[entry.code].name} -> {entry.name}")
         if entry.name in by_name:
             yield Note("names with a new code", f"{entry.name}: {by_name[entry.name].code} -> {entry.code}")
         elif entry.code not in by_code:
-            yield Note("added", _shown(entry))
-    codes, names = {entry.code for entry in come}, {entry.name for entry in come}
-    yield from (Note("removed", _shown(e)) for e in gone if e.code not in codes and e.name not in names)
+            yield Note("added", _label(entry))
+    codes, names = {entry.code for entry in added}, {entry.name for entry in added}
+    yield from (Note("removed", _label(e)) for e in removed if e.code not in codes and e.name not in names)
 
 
 def sound_alikes(vocabulary: Vocabulary, model: Model, state_vectors: np.ndarray) -> Iterator[Note]:
-    """Names that are said the same; then those a phone apart whose states the model hardly tells apart."""
+    """Notes on homophones, then on names one phone apart whose states the model hardly tells apart.
+
+    `state_vectors` is [states, dimensions], with similar vectors for states that score alike.
+    """
     owners, states_of = _pronunciations(vocabulary, model)
     same = sorted({tuple(sorted(entries)) for entries in owners.values() if len(entries) > 1})
     for group in same:
-        names = ", ".join(_shown(vocabulary.entries[entry]) for entry in group[:_MAX_NEIGHBOURS])
+        names = ", ".join(_label(vocabulary.entries[entry]) for entry in group[:_MAX_NEIGHBOURS])
         yield Note("homophones, which passengers will be asked to choose between", names)
 
     rivals = [(one, other) for one, other in _a_phone_apart(owners) if not owners[one] & owners[other]]
@@ -55,12 +59,10 @@ def sound_alikes(vocabulary: Vocabulary, model: Model, state_vectors: np.ndarray
 
 
 def _pronunciations(vocabulary: Vocabulary, model: Model) -> tuple[dict[bytes, set[int]], dict[bytes, np.ndarray]]:
-    """By the phones of a name with no ending: the entries that are said so, and the states."""
-    tree, decoder, sizes = (
-        vocabulary.names,
-        IsolatedWordDecoder(vocabulary, model.search),
-        model.tying.leaves.sum(axis=1),
-    )
+    """For the phone string of each bare name: the entries that are pronounced so, and its tied states."""
+    tree = vocabulary.names
+    decoder = IsolatedWordDecoder(vocabulary, model.search)
+    sizes = model.tying.leaves.sum(axis=1)
     phone_of = np.arange(1 + len(sizes), dtype=np.uint8).repeat([1, *sizes])
     bare = tree.exit_joints == BARE
     owners, states_of = collections.defaultdict(set), {}
@@ -73,7 +75,7 @@ def _pronunciations(vocabulary: Vocabulary, model: Model) -> tuple[dict[bytes, s
 
 
 def _a_phone_apart(pronunciations: Iterable[bytes]) -> set[tuple[bytes, bytes]]:
-    """Pairs that are the same once each has lost one phone at most."""
+    """The pairs that become equal when at most one phone is deleted from each."""
     groups = collections.defaultdict(list)
     for phones in sorted(pronunciations):
         for key in {phones, *(phones[:at] + phones[at + 1 :] for at in range(len(phones)))}:
@@ -81,18 +83,22 @@ def _a_phone_apart(pronunciations: Iterable[bytes]) -> set[tuple[bytes, bytes]]:
     return {pair for near in groups.values() for pair in itertools.combinations(near[:_MAX_NEIGHBOURS], 2)}
 
 
-def _shown(entry: Entry) -> str:
+def _label(entry: Entry) -> str:
     return f"{entry.name} [{entry.code}]"
 
 
 def _normalised(vectors: np.ndarray) -> np.ndarray:
-    """Centred, and of unit length."""
+    """Centre the vectors, and scale each to unit length."""
     vectors = vectors - vectors.mean(axis=0)
     return (vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)).astype(np.float32)
 
 
 def warped_distances(vectors: np.ndarray, pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """Between the two strings of states of each pair. Pairs of the same lengths are warped together."""
+    """The dynamic time warping (DTW) distance between the two state sequences of each pair.
+
+    `vectors` is [states, dimensions], of unit length, and the local cost is their cosine distance. Pairs with the
+    same lengths are computed as one batch.
+    """
     used = np.unique(np.concatenate([[SILENCE], *itertools.chain(*pairs)]))
     vectors = vectors[used]
     costs = vectors @ vectors.T
@@ -109,7 +115,7 @@ def warped_distances(vectors: np.ndarray, pairs: Sequence[tuple[np.ndarray, np.n
 
 
 def _warped(costs: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Dynamic time warping of [states, pairs]. Not a kernel: starting numba would take longer than all of this."""
+    """DTW of a batch of [length, pairs] sequences. It uses numpy, since starting numba would take longer than this."""
     row = np.full((1 + len(others), ones.shape[1]), np.inf)
     row[0] = 0
     for states in ones:

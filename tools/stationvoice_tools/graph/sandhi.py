@@ -1,4 +1,4 @@
-"""A unit's pronunciations, with those that arise at its joins: 먹 is also 멍 (먹는), and 고 also 꼬 (먹고)."""
+"""Cross-unit sandhi: the pronunciations that arise at a unit's joins. 먹 is also 멍 (먹는), and 고 also 꼬 (먹고)."""
 
 import functools
 from collections.abc import Iterable
@@ -9,10 +9,12 @@ from stationvoice_tools.g2p.hangul import Syllable, split
 from stationvoice_tools.g2p.phones import CLASSES, ONSETS, Phones, may_follow, phones_of
 from stationvoice_tools.g2p.rules import spoken_forms
 
-Neighbours = frozenset[str] | None  # the phones that may stand on one side; None means any
+type Neighbours = frozenset[str] | None  # the phones that may stand on one side; None means any
 
 
 class Pronunciation(NamedTuple):
+    """A unit's phones, and the neighbouring phones with which they occur."""
+
     phones: Phones
     before: Neighbours = None
     after: Neighbours = None
@@ -27,14 +29,17 @@ _ALL = _VOWELS | _set(CLASSES["coda"]) | {SILENCE_NAME, *ONSETS.values()}
 _NASAL_CODAS, _L = _set(CLASSES["nasal coda"]), _set("l")
 _TENSING = _set(CLASSES["stop coda"]) | _L
 # What a first phone becomes, and after which phones.
-_ONSET_CHANGES: dict[str, list[tuple[Phones, frozenset[str]]]] = {
-    **{lax: [((lax * 2,), _TENSING)] for lax in "gdbzs"},
-    "r": [(("n",), _NASAL_CODAS)],
-    "n": [(("r",), _L)],
-    "h": [((), _set("k t p c n m r nx"))],
-    **{glide: [(("n", glide), _NASAL_CODAS), (("r", glide), _L)] for glide in ("ja", "jv", "jo", "ju", "je")},
-}
-# Syllables that show what a coda becomes, how many phones they have themselves, and whom they stand for.
+_ONSET_CHANGES: frozendict[str, list[tuple[Phones, frozenset[str]]]] = frozendict(
+    {
+        **{lax: [((lax * 2,), _TENSING)] for lax in "gdbzs"},
+        "r": [(("n",), _NASAL_CODAS)],
+        "n": [(("r",), _L)],
+        "h": [((), _set("k t p c n m r nx"))],
+        **{glide: [(("n", glide), _NASAL_CODAS), (("r", glide), _L)] for glide in ("ja", "jv", "jo", "ju", "je")},
+    }
+)
+# To find what a coda becomes, the rules are run on it before each of these syllables.
+# Each has its number of phones, and the following phones that it represents.
 _PROBES = (
     ("", 0, _ALL - _set("n m") - _VOWELS),
     ("마", 2, _set("n m")),
@@ -46,7 +51,7 @@ _PROBES = (
 
 
 def pronunciations(written: str, alone: Iterable[str]) -> list[Pronunciation]:
-    """`alone` are the spoken forms of `written` on its own."""
+    """Every context-dependent pronunciation of `written`, given its spoken forms in isolation (`alone`)."""
     coda, found = split(written[-1]).coda, []
     for spoken in alone:
         stem = phones_of(spoken)[: -1 if coda else None]

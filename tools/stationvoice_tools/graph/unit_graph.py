@@ -1,4 +1,4 @@
-"""Compiling units and their pronunciations into the graph that `stationvoice.search.units` describes."""
+"""Compiling units and their pronunciations into the graph that `stationvoice.decoder.network` describes."""
 
 import collections
 from collections.abc import Callable, Sequence
@@ -13,11 +13,15 @@ from stationvoice_tools.graph.prefix_trees import Forest
 from stationvoice_tools.graph.sandhi import Neighbours, Pronunciation
 from stationvoice_tools.graph.vocabulary import Triphones
 
-_FAR = 255  # the outlook of a node that leads nowhere
+_FAR = 255  # the look-ahead cost of a node that leads nowhere
 
 
 class GraphBuilder:
-    """Units are added as *branches*: trees of their inner phones. `build` joins those by the trees of outer phones."""
+    """Builds the search graph, with cross-word triphones and unigram LM look-ahead.
+
+    `add` puts a unit's inner phones into a prefix tree, called a branch. `build` joins the branches through shared
+    trees of the units' first and last phones.
+    """
 
     def __init__(self, tying: Tying, may_follow: Callable[[str, str], bool]) -> None:
         self._triphones, self._phones, self._may_follow = Triphones(tying), tying.phones, may_follow
@@ -33,6 +37,7 @@ class GraphBuilder:
         self._single_phones: dict[str, list[tuple[Pronunciation, int, int]]] = collections.defaultdict(list)
 
     def add(self, unit: int, pronunciation: Pronunciation, is_function: bool, look_ahead: int) -> None:
+        """Add one pronunciation of `unit`. `look_ahead` is its unigram cost, in `LOOK_AHEAD_STEP`."""
         phones, before, after = pronunciation
         if len(phones) == 1:
             self._single_phones[phones[0]].append((pronunciation, unit, look_ahead))
@@ -44,6 +49,7 @@ class GraphBuilder:
         self._link(branches[key], inner, self._leaving(phones[-2], phones[-1], after), look_ahead, unit)
 
     def build(self, noise_unit: int) -> UnitGraph:
+        """Add the pause, the noise loop and the joins between units, and flatten the graph."""
         starts = [root for phone in self._phones if (root := self._entering(SILENCE_NAME, phone)) is not None]
         look_ahead = min((self._look_aheads[root] for root in starts), default=0)
         pause, noise = self._pause, self._forest.new_root()
@@ -62,7 +68,7 @@ class GraphBuilder:
         return self._laid_out()
 
     def _link(self, root: int, states: Sequence[int], target: int, look_ahead: int, unit: int = NO_UNIT) -> None:
-        """A path from one root to another."""
+        """Add a path of `states` from `root`, with an exit to the root `target` that emits `unit`."""
         end = self._forest.extend(root, states)
         self._exits[end, target, unit] = None
         for node in (root, end):
@@ -97,17 +103,19 @@ class GraphBuilder:
         return self._entering_roots[left, phone]
 
     def _laid_out(self) -> UnitGraph:
-        (states, children, places), roots = self._forest.layout(), len(self._forest.roots)
+        states, children, positions = self._forest.layout()
         look_aheads = np.full(len(states), _FAR)
-        look_aheads[places[list(self._look_aheads)]] = list(self._look_aheads.values())
+        look_aheads[positions[list(self._look_aheads)]] = list(self._look_aheads.values())
         sources, targets, units = np.array(list(self._exits)).T
-        order, exits = np.argsort(places[sources], kind="stable"), np.bincount(places[sources], minlength=len(states))
-        columns = states, children, _least_ahead(look_aheads, children), exits, places[targets[order]], units[order] + 1
-        return UnitGraph(roots, *map(compact, columns))
+        order = np.argsort(positions[sources], kind="stable")
+        exits = np.bincount(positions[sources], minlength=len(states))
+        look_aheads = _subtree_minima(look_aheads, children)
+        columns = states, children, look_aheads, exits, positions[targets[order]], units[order] + 1
+        return UnitGraph(len(self._forest.roots), *map(compact, columns))
 
 
-def _least_ahead(look_aheads: np.ndarray, children: np.ndarray) -> np.ndarray:
-    """For each node of a `Layout`, the least of its own outlook and its descendants'."""
+def _subtree_minima(look_aheads: np.ndarray, children: np.ndarray) -> np.ndarray:
+    """For each node of a `Layout`, the minimum look-ahead cost of the node and its descendants."""
     least, parents = look_aheads.tolist(), np.arange(len(children)).repeat(children).tolist()
     for child, parent in zip(reversed(range(len(least))), reversed(parents), strict=False):  # roots have no parent
         least[parent] = min(least[parent], least[child])

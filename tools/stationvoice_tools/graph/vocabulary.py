@@ -12,13 +12,14 @@ from stationvoice.kernels.arrays import compact
 from stationvoice_tools.g2p.phones import Phones
 from stationvoice_tools.graph.prefix_trees import Forest
 
-States = tuple[int, ...]
-Joint = tuple[str, tuple[Phones, ...]]  # a name's last phone, and the endings that may follow it, which all begin alike
+type States = tuple[int, ...]
+# A name's last phone, and the endings that may follow it, which all begin with the same phone.
+type Joint = tuple[str, tuple[Phones, ...]]
 BARE = 0  # the joint of a name that silence follows
 
 
 class LexiconEntry(NamedTuple):
-    """One way to say a name, with the endings that may follow it without a pause. An empty one stands for silence."""
+    """One pronunciation of a name, with the endings that may follow without a pause. An empty ending is silence."""
 
     phones: Phones
     endings: tuple[Phones, ...] = ((),)
@@ -30,7 +31,10 @@ def compile_vocabulary(
     fillers: Sequence[Phones] = (),
     detached_endings: Sequence[Phones] = (),
 ) -> Vocabulary:
-    """Every phone must be one of `tying.phones`."""
+    """Build the prefix trees of fillers, names and endings. The tree of endings is reversed in time.
+
+    Every phone must be one of `tying.phones`.
+    """
     triphones = Triphones(tying)
     openings, names, endings = _TreeBuilder(), _TreeBuilder(), _TreeBuilder()
     openings.add((), 0, 0)
@@ -42,9 +46,9 @@ def compile_vocabulary(
         endings.add((SILENCE, *triphones.states(ending))[::-1], 0, BARE)
 
     joints: dict[Joint, int] = {}
-    for number, ways in enumerate(lexicon_entries.values()):
+    for number, variants in enumerate(lexicon_entries.values()):
         stems: dict[Phones, int] = {}  # an ending changes only the states of the last phone
-        for phones, followers in ways:
+        for phones, followers in variants:
             if phones not in stems:
                 stems[phones] = names.stem(triphones.states(phones[:-1], right=phones[-1]))
             left = phones[-2] if len(phones) > 1 else SILENCE_NAME
@@ -58,7 +62,7 @@ def compile_vocabulary(
 
 
 class Triphones(dict[tuple[str, str, str], States]):
-    """The tied states of (left, phone, right)."""
+    """A cache that maps (left, phone, right) to its tied states."""
 
     def __init__(self, tying: Tying) -> None:
         self._table, self._numbers = tying.table(), {phone: i for i, phone in enumerate(tying.phones)}
@@ -69,6 +73,7 @@ class Triphones(dict[tuple[str, str, str], States]):
         return states
 
     def states(self, phones: Phones, left: str = SILENCE_NAME, right: str = SILENCE_NAME) -> States:
+        """The tied states of a phone string, between the context phones `left` and `right`."""
         triphones = zip((left, *phones), phones, (*phones[1:], right), strict=False)
         return tuple(itertools.chain.from_iterable(map(self.__getitem__, triphones)))
 
@@ -80,14 +85,14 @@ class _TreeBuilder:
         self._exits: set[tuple[int, int, int]] = set()  # node, joint and label
 
     def stem(self, states: States) -> int:
-        """A node that several paths go on from."""
+        """Add a prefix that several paths share, and return its last node."""
         return self._forest.extend(self._root, states)
 
     def add(self, states: States, joint: int, label: int, stem: int | None = None) -> None:
         self._exits.add((self._forest.extend(self._root if stem is None else stem, states), joint, label))
 
     def build(self) -> PrefixTree:
-        states, children, places = self._forest.layout()
+        states, children, positions = self._forest.layout()
         nodes, joints, labels = np.array(list(self._exits)).T
-        exits = np.array([places[nodes], joints, labels])
+        exits = np.array([positions[nodes], joints, labels])
         return PrefixTree(*map(compact, (states, children, *exits[:, np.lexsort(exits[::-1])])))

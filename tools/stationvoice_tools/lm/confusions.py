@@ -1,4 +1,7 @@
-"""The two confusion tables: learnt from a recogniser's errors, with phonetic distance as the prior."""
+"""The lexical (jamo) and semantic (category) confusion tables that semantic correction uses.
+
+Both are estimated from a recogniser's errors, with phonetic distance as the prior.
+"""
 
 import functools
 import itertools
@@ -15,43 +18,48 @@ from stationvoice_tools.g2p.rules import as_written
 from stationvoice_tools.lm.edit_distance import GAP, edit_path
 
 _NEVER = 255 * COST_STEP
-_NEAREST, _FARTHEST = 1.5, 6.5  # costs of the likest and the least like of two sounds
+_NEAREST, _FARTHEST = 1.5, 6.5  # substitution costs of the most and the least similar sounds
 _SAME_SOUND = 0.6  # ㅐ for ㅔ, or a coda for its onset
-_GAPS = {"onset": 4.0, "vowel": 5.0, "coda": 3.2}
-_SEMANTIC_PRIOR = (0.75, 0.2, 0.03, 0.02)  # a word is heard rightly; as unknown words; as another category; as nothing
-_PRIOR_COUNT = 30.0  # the prior weighs as much as so many errors and right hearings
-_CODA_ONSETS = {"gq": "g", "dq": "d", "bq": "b", "nq": "n", "mq": "m", "l": "r"}
+_GAPS = frozendict({"onset": 4.0, "vowel": 5.0, "coda": 3.2})  # insertion and deletion costs
+# The probability that a word is recognised correctly, as unknown words, as another category, or as nothing.
+_SEMANTIC_PRIOR = (0.75, 0.2, 0.03, 0.02)
+_PRIOR_COUNT = 30.0  # the weight of the prior, in observations for each row
+_CODA_ONSETS = frozendict({"gq": "g", "dq": "d", "bq": "b", "nq": "n", "mq": "m", "l": "r"})
 
 
 def prior_confusions(categories: int) -> Confusions:
+    """The tables for a domain with this many categories and no recorded errors."""
     return _as_costs(_lexical_prior(), _semantic_prior(categories))
 
 
 def learn_confusions(pairs: Iterable[tuple[str, str]], corrector: SemanticCorrector, categories: int) -> Confusions:
-    """From what was said and what a recogniser heard."""
+    """Estimate the tables from (said, recognised) sentence pairs, aligned by weighted edit distance."""
     costs = prior_confusions(categories).lexical * np.float32(COST_STEP)
     lexical, semantic = np.zeros((SYMBOLS, SYMBOLS)), np.zeros((categories, categories + 3))
     for said, heard in pairs:
-        ours, theirs = to_jamo(said).sounds, to_jamo(heard).sounds
-        path = edit_path(ours.astype(np.int32), theirs.astype(np.int32), costs)
-        np.add.at(lexical, (np.append(ours, 0)[path[:, 0]], np.append(theirs, 0)[path[:, 1]]), 1)
-        lexical[0, 0] += len(ours)
+        reference, hypothesis = to_jamo(said).sounds, to_jamo(heard).sounds
+        path = edit_path(reference.astype(np.int32), hypothesis.astype(np.int32), costs)
+        np.add.at(lexical, (np.append(reference, 0)[path[:, 0]], np.append(hypothesis, 0)[path[:, 1]]), 1)
+        lexical[0, 0] += len(reference)
         found = {(start, end): category for start, end, category in corrector.pattern(heard)}
         for phrase in corrector.recover(said, repair=False).phrases:
             for word in phrase.places.values():
-                places = path[(path[:, 0] >= word.start) & (path[:, 0] < word.end) & (path[:, 1] != GAP), 1]
-                if not len(places):
+                aligned = path[(path[:, 0] >= word.start) & (path[:, 0] < word.end) & (path[:, 1] != GAP), 1]
+                if not len(aligned):
                     outcome = categories + 1
-                elif np.array_equal(theirs[places[0] : places[-1] + 1], ours[word.start : word.end]):
+                elif np.array_equal(hypothesis[aligned[0] : aligned[-1] + 1], reference[word.start : word.end]):
                     outcome = categories + 2
                 else:
-                    outcome = found.get((places[0], places[-1] + 1), categories)
+                    outcome = found.get((aligned[0], aligned[-1] + 1), categories)
                 semantic[word.words[0][0].category, outcome] += 1
     return _as_costs(lexical + _PRIOR_COUNT * _lexical_prior(), semantic + _PRIOR_COUNT * _semantic_prior(categories))
 
 
 def _as_costs(lexical: np.ndarray, semantic: np.ndarray) -> Confusions:
-    """Each row's odds against being heard rightly, which is the diagonal of one table and the other's last column."""
+    """Quantise counts to uint8 costs: minus the log odds of each error against correct recognition.
+
+    Correct recognition is the diagonal of `lexical`, and the last column of `semantic`.
+    """
     tables = -np.log(lexical / lexical.diagonal()[:, None]), -np.log(semantic[:, :-1] / semantic[:, -1:])
     lexical, semantic = (np.round(table.clip(_SAME_SOUND, _NEVER) / COST_STEP).astype(np.uint8) for table in tables)
     prior = _lexical_prior()
@@ -68,7 +76,7 @@ def _semantic_prior(categories: int) -> np.ndarray:
 
 @functools.cache
 def _lexical_prior() -> np.ndarray:
-    """Two sounds are alike by the share of their phonetic classes that they have in common."""
+    """P(heard | said) as [SYMBOLS, SYMBOLS], from the Jaccard similarity of two sounds' phonetic classes."""
     sounds = {letter: ("onset", phones_of(unicodedata.normalize("NFC", letter + VOWELS[0]))[0]) for letter in ONSETS}
     sounds |= {letter: ("vowel", phones_of(unicodedata.normalize("NFC", "\u110b" + letter))[0]) for letter in VOWELS}
     sounds |= {c: ("coda", phones_of(as_written(unicodedata.normalize("NFC", "아" + c)))[1]) for c in CODAS}
@@ -83,7 +91,7 @@ def _lexical_prior() -> np.ndarray:
         if _CODA_ONSETS.get(first, first) == _CODA_ONSETS.get(second, second):
             costs[row, column] = _SAME_SOUND
         elif (kind == "vowel") == (other_kind == "vowel"):
-            likeness = len(classes[first] & classes[second]) / len(classes[first] | classes[second])
-            costs[row, column] = _FARTHEST - (_FARTHEST - _NEAREST) * min(1, 1.4 * likeness) + (kind != other_kind)
+            similarity = len(classes[first] & classes[second]) / len(classes[first] | classes[second])
+            costs[row, column] = _FARTHEST - (_FARTHEST - _NEAREST) * min(1, 1.4 * similarity) + (kind != other_kind)
     np.fill_diagonal(costs, 0)
     return np.exp(-costs) / np.exp(-costs).sum(axis=1, keepdims=True)

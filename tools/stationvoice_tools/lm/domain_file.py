@@ -1,4 +1,4 @@
-"""The domain file: slots, categories, templates, and the orders that they come in. docs/domains.md explains it."""
+"""Parsing a domain file: slots, categories, templates, and the orders of phrases. See docs/domains.md."""
 
 import contextlib
 import re
@@ -39,27 +39,28 @@ class _File(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class DomainSource(NamedTuple):
-    """A domain, and what the language model is made from."""
+    """A parsed domain, with the parts of its file that only the language model needs."""
 
     domain: Domain
     groups: dict[str, list[Template]]
-    requests: list[list[tuple[str, bool]]]  # groups, and whether each is optional
-    numeric: frozenset[str]  # categories
-    errors: Path | None
+    requests: list[list[tuple[str, bool]]]  # each order of groups, with whether a group is optional
+    numeric: frozenset[str]  # the categories that are numbers
+    errors: Path | None  # a table of recognition errors, for the confusion tables
 
 
 def read_domain(path: Path) -> DomainSource:
+    """Read and check a domain file. The domain has the prior confusion tables."""
     file = read_toml(path, _File)
     categories = {name: Category(name, ()) for name in LISTED}
     for name, entry in file.categories.items():
-        with _blaming(path, f"category {name}"):
+        with _error_context(path, f"category {name}"):
             if name in (*LISTED, "unk", "s") or not re.fullmatch(r"\w+", name):
                 raise ValueError("its name must be one word, and none of station, command, unk and s")
             categories[name] = _category(name, entry)
     groups: dict[str, list[Template]] = {}
     for group, entries in file.templates.items():
         for pattern, meaning in entries.items():
-            with _blaming(path, f'template "{pattern}"'):
+            with _error_context(path, f'template "{pattern}"'):
                 groups.setdefault(group, []).append(template := _template(normalise(pattern), meaning, categories))
                 check_template(template, list(categories.values()), file.slots)
     requests = [[(part.strip("[]"), part[0] == "[") for part in request.split()] for request in file.requests]
@@ -67,7 +68,7 @@ def read_domain(path: Path) -> DomainSource:
         if name not in groups:
             raise StationVoiceError(f"{path}: requests: there is no [templates.{name}]")
     templates = [template for group in groups.values() for template in group]
-    with _blaming(path, "the domain"):
+    with _error_context(path, "the domain"):
         plain = msgspec.to_builtins((list(categories.values()), templates))
         fields = {"name": file.name or path.stem, "slots": file.slots, "categories": plain[0], "templates": plain[1]}
         domain = msgspec.convert({**fields, "confusions": prior_confusions(len(categories))}, Domain)
@@ -78,7 +79,8 @@ def read_domain(path: Path) -> DomainSource:
 
 
 @contextlib.contextmanager
-def _blaming(path: Path, what: str) -> Iterator[None]:
+def _error_context(path: Path, what: str) -> Iterator[None]:
+    """Report a validation error with the file and the part of it that is wrong."""
     try:
         yield
     except (ValueError, msgspec.ValidationError) as error:
@@ -100,6 +102,7 @@ def _category(name: str, entry: str | dict[str, Any]) -> Category:
 
 
 def _numbers(entry: _Numbers) -> Iterator[tuple[str, str]]:
+    """Each (word, value) of a category of numbers."""
     low, high = entry.numbers
     for number in range(low, high + 1):
         words = [str(number), *([f"{number:02}"] if entry.digits > 1 else [])]
@@ -111,7 +114,7 @@ def _numbers(entry: _Numbers) -> Iterator[tuple[str, str]]:
 
 
 def _words(alternatives: str) -> list[str]:
-    """Latin letters stand for their reading too: KTX brings 케이티엑스."""
+    """Split `a | b` into words. A word in Latin letters also adds its reading: KTX adds 케이티엑스."""
     words = []
     for word in map(normalise, alternatives.split("|")):
         if not 0 < len(jamo_of(word)) <= MAX_JAMO:
@@ -123,7 +126,7 @@ def _words(alternatives: str) -> list[str]:
 
 
 def _template(pattern: str, meaning: str, categories: dict[str, Category]) -> Template:
-    """Words that are written out become categories of their own, in `categories`."""
+    """Parse one template. Each literal word or choice in it is added to `categories` as a new category."""
     places, names, at = [], [], int(pattern.startswith("-"))
     while at < len(pattern):
         if not (token := _TOKEN.match(pattern, at)):
@@ -147,14 +150,15 @@ def _template(pattern: str, meaning: str, categories: dict[str, Category]) -> Te
         if part in get_args(Role):
             role = cast(Role, part)
         elif filling := _FILLING.fullmatch(part):
-            values = tuple(_reading(value.strip(), names) for value in filling[3].split("|"))
+            values = tuple(_value_parts(value.strip(), names) for value in filling[3].split("|"))
             fillings.append(Filling(tuple(map(str.strip, filling[1].split("|"))), bool(filling[2]), values))
         else:
             raise ValueError(f"'{part}' is neither `slot = value`, `correction`, `doubt` nor `alone`")
     return Template(tuple(places), tuple(fillings), role)
 
 
-def _reading(value: str, names: list[str]) -> tuple[str | int, ...]:
+def _value_parts(value: str, names: list[str]) -> tuple[str | int, ...]:
+    """Split a slot's value into literal text and the indices of the template's places that it quotes."""
     parts: list[str | int] = []
     for number, part in enumerate(re.split(r"\{(\w+)\}", value)):
         if number % 2 and names.count(part) != 1:

@@ -10,11 +10,12 @@ GAP = -1
 
 
 def edit_distance(said: Sequence[Hashable], heard: Sequence[Hashable]) -> int:
+    """The Levenshtein distance between two sequences."""
     return sum(one != other for one, other in aligned(said, heard))
 
 
 def aligned(said: Sequence[Hashable], heard: Sequence[Hashable]) -> list[tuple[Hashable, Hashable]]:
-    """Pairs, with None for an item that was dropped or added."""
+    """The (said, heard) pairs of a Levenshtein alignment, with None opposite a deleted or inserted item."""
     numbers = {item: number for number, item in enumerate({*said, *heard}, start=1)}
     first, second = (np.array([numbers[item] for item in items], np.int32) for items in (said, heard))
     path = edit_path(first, second, 1 - np.eye(len(numbers) + 1, dtype=np.float32))
@@ -23,9 +24,12 @@ def aligned(said: Sequence[Hashable], heard: Sequence[Hashable]) -> list[tuple[H
 
 @kernel
 def edit_path(said: np.ndarray, heard: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """[steps, 2] places in each, or GAP. `costs[said, heard]` has row and column 0 for a gap."""
+    """The cheapest alignment of two int32 sequences, as [steps, 2] indices into each, or `GAP`.
+
+    `costs[said, heard]` is float32. Its row 0 holds the insertion costs, and its column 0 the deletion costs.
+    """
     table = np.zeros((len(said) + 1, len(heard) + 1))
-    moves = np.zeros(table.shape, np.uint8)  # 1 takes from `said`, 2 from `heard`, and 3 from both
+    moves = np.zeros(table.shape, np.uint8)  # 1 is a deletion, 2 an insertion, and 3 a match or substitution
     for i in range(len(said) + 1):
         for j in range(0 if i else 1, len(heard) + 1):
             table[i, j] = np.inf

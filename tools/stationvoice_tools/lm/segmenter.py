@@ -1,6 +1,6 @@
-"""Pseudomorphemes, after Kwon, Hwang and Park: pieces of an eojeol that still spell it when put together.
+"""Pseudomorphemes, after Kwon, Hwang and Park: morpheme-like units whose concatenation spells the eojeol.
 
-Kiwi finds the morphemes. Where two share a syllable (써서 is 쓰 + 어서), the first keeps it. Short pieces are easily
+Kiwi finds the morphemes. Where two share a syllable (써서 is 쓰 + 어서), the first keeps it. Short units are easily
 misheard, so they are merged until an eojeol is one content word, perhaps a suffix, and perhaps one function word.
 """
 
@@ -10,6 +10,8 @@ from bisect import bisect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+lazy import kiwipiepy  # Kiwi takes two seconds to start, and swapping a station list does not need it
+
 from stationvoice_tools.g2p.hangul import split
 
 _SUFFIX_TAG = "XSN"
@@ -18,35 +20,44 @@ OTHER_TAG = "X"  # of a word that has no tag, or that the tagger took for an end
 
 
 class Pseudomorpheme(NamedTuple):
+    """A unit's text, and the part-of-speech tags of the first and the last morpheme in it."""
+
     text: str
     first_tag: str  # of the Sejong set
     last_tag: str
 
     @property
     def tag(self) -> str:
+        """One tag for the whole unit, such as `NNG` or `XSV_EC`."""
         return self.first_tag if self.first_tag == self.last_tag else f"{self.first_tag}_{self.last_tag}"
 
     @property
     def is_function(self) -> bool:
+        """Whether it is a particle, an ending or a suffix, which attaches to the unit before it."""
         return self.first_tag.startswith(_FUNCTION_TAGS)
 
     def __str__(self) -> str:
-        """As a word of a language model."""
+        """The unit as a word of a language model: `text/TAG`."""
         return f"{self.text}/{self.tag}"
 
     @classmethod
     def tagged(cls, text: str, tag: str = OTHER_TAG) -> Pseudomorpheme:
+        """A unit with a single tag."""
         return cls(text, tag, tag)
 
     @classmethod
     def parse(cls, word: str) -> Pseudomorpheme:
+        """The inverse of `str`. A word without a tag gets `OTHER_TAG`."""
         text, _, tag = word.partition("/")
         tags = (tag or OTHER_TAG).split("_")
         return cls(text, tags[0], tags[-1])
 
 
 def segment(sentence: str, cuts: Sequence[int] = ()) -> list[tuple[int, Pseudomorpheme]]:
-    """Each piece of Hangul words, with its place. None reaches across any of the ascending `cuts`."""
+    """Segment Hangul words into (character offset, pseudomorpheme) pairs.
+
+    No unit spans any of the ascending offsets in `cuts`.
+    """
     owners: list[int | None] = [None] * len(sentence)
     tokens = _tagger().tokenize(sentence)
     last_tags = [""] * len(sentence)
@@ -56,27 +67,33 @@ def segment(sentence: str, cuts: Sequence[int] = ()) -> list[tuple[int, Pseudomo
             if at == token.end - 1:
                 last_tags[at] = _plain(token.tag)
 
-    pieces: list[tuple[int, Pseudomorpheme]] = []
+    morphemes: list[tuple[int, Pseudomorpheme]] = []
     runs = itertools.groupby(range(len(sentence)), lambda at: (sentence[at] == " ", owners[at], bisect(cuts, at)))
-    for owner, places in ((owner, list(places)) for (space, owner, _), places in runs if not space):
-        start, tag = places[0], OTHER_TAG if owner is None else _plain(tokens[owner].tag)
-        piece = Pseudomorpheme(sentence[start : places[-1] + 1], tag, last_tags[places[-1]] or tag)
+    for owner, positions in ((owner, list(positions)) for (space, owner, _), positions in runs if not space):
+        start, tag = positions[0], OTHER_TAG if owner is None else _plain(tokens[owner].tag)
+        morpheme = Pseudomorpheme(sentence[start : positions[-1] + 1], tag, last_tags[positions[-1]] or tag)
         if start == 0 or sentence[start - 1] == " ":
-            pieces.append((start, piece._replace(first_tag=OTHER_TAG) if piece.is_function else piece))
+            morphemes.append((start, morpheme._replace(first_tag=OTHER_TAG) if morpheme.is_function else morpheme))
         elif start in cuts:
-            pieces.append((start, piece if piece.is_function else Pseudomorpheme.tagged(piece.text, _SUFFIX_TAG)))
-        elif _merges(before := pieces[-1][1], piece):
-            pieces[-1] = pieces[-1][0], Pseudomorpheme(before.text + piece.text, before.first_tag, piece.last_tag)
+            morphemes.append(
+                (start, morpheme if morpheme.is_function else Pseudomorpheme.tagged(morpheme.text, _SUFFIX_TAG))
+            )
+        elif _merges(before := morphemes[-1][1], morpheme):
+            morphemes[-1] = (
+                morphemes[-1][0],
+                Pseudomorpheme(before.text + morpheme.text, before.first_tag, morpheme.last_tag),
+            )
         else:
-            pieces.append((start, piece))
-    return pieces
+            morphemes.append((start, morpheme))
+    return morphemes
 
 
-def _merges(before: Pseudomorpheme, piece: Pseudomorpheme) -> bool:
-    if before.is_function:  # particles and endings run together, and 하 takes its endings; a suffix stands alone
-        return before.last_tag != _SUFFIX_TAG or not piece.is_function
+def _merges(before: Pseudomorpheme, morpheme: Pseudomorpheme) -> bool:
+    """Whether two adjacent units of an eojeol become one."""
+    if before.is_function:  # particles and endings run together, and 하 keeps its endings; a suffix stands alone
+        return before.last_tag != _SUFFIX_TAG or not morpheme.is_function
     # A compound is one word. An auxiliary verb is too short to stand alone, and a stem in ㅎ changes its ending.
-    return not piece.is_function or before.last_tag == "VX" or split(before.text[-1]).coda in ("ㅎ", "ㄶ", "ㅀ")
+    return not morpheme.is_function or before.last_tag == "VX" or split(before.text[-1]).coda in ("ㅎ", "ㄶ", "ㅀ")
 
 
 def _plain(tag: str) -> str:
@@ -85,6 +102,4 @@ def _plain(tag: str) -> str:
 
 @functools.cache
 def _tagger() -> Any:
-    import kiwipiepy  # takes two seconds, which swapping a station list need not wait for
-
     return kiwipiepy.Kiwi(num_workers=1)

@@ -1,4 +1,4 @@
-"""`inspect --draw`: decision trees, and the plots behind their thresholds."""
+"""The page of `inspect --draw`: phonetic decision trees, and the plots behind their splitting thresholds."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stationvoice.acoustic.tying import LEFT, Tying
-from stationvoice.bundle.format import BUNDLE, locate
+from stationvoice.bundle.format import Model
 from stationvoice.errors import StationVoiceError
 from stationvoice_tools.g2p.phones import CLASSES, letters_of
 from stationvoice_tools.gmm.thresholds import PAPER_MODELS, regress
 from stationvoice_tools.io.tables import read_table
-from stationvoice_tools.reports.page import COLOURS, check_page, new_axes, svg, write_page
-from stationvoice_tools.training.trained import read_trained
+from stationvoice_tools.reports.page import COLOURS, new_axes, svg, write_page
 
 _COLUMNS = ("pcount", "scount", "crate", "threshold")
 _MAX_DEPTH = 60
@@ -25,13 +24,8 @@ class _Node(NamedTuple):
     no: _Node | None = None
 
 
-def draw(bundle: str | None, page: Path | None = None, phone: str | None = None, **_others: bool) -> None:
-    """`bundle` may be the folder of a training run, which also has what the plots need."""
-    if page is None:
-        raise StationVoiceError("--phone needs --draw")
-    check_page(page)
-    source = locate(bundle)
-    model = (read_trained(source) if source.is_dir() else BUNDLE.read(source)).model
+def write_trees(page: Path, model: Model, phone: str | None, thresholds: Path | None) -> None:
+    """Draw the state-tying trees of `phone`, or of every phone, and plot a training run's `thresholds` table."""
     tying, korean = model.tying, model.provenance.language == "korean"
     labels = [f"{name} ({letters_of(name)})" if korean and letters_of(name) else name for name in tying.phones]
     wanted = [
@@ -42,12 +36,12 @@ def draw(bundle: str | None, page: Path | None = None, phone: str | None = None,
     if not wanted:
         raise StationVoiceError(f"there is no phone '{phone}'. There are {', '.join(labels[1:])}")
     trees = {labels[i]: [_node(tying, link, korean) for link in tying.roots[i - 1].tolist()] for i in wanted}
-    plots = list(_plots(source / "thresholds.tsv")) if source.is_dir() else []
+    plots = list(_plots(thresholds)) if thresholds else []
     write_page(page, "trees.html", title=f"Decision trees of {model.provenance.name}", trees=trees, plots=plots)
-    print(f"wrote {page}" + ("" if plots else "; for the threshold plots, give the folder of a training run"))
 
 
 def _node(tying: Tying, link: int, korean: bool, depth: int = 0) -> _Node:
+    """The subtree at `link`, with each question named by its phonetic class where it is one."""
     if link < 0 or depth > _MAX_DEPTH:
         return _Node(f"state {-link}" if link < 0 else "…")
     side, question, *answers = tying.splits[link].tolist()
@@ -62,6 +56,7 @@ def _node(tying: Tying, link: int, korean: bool, depth: int = 0) -> _Node:
 
 
 def _plots(path: Path) -> Iterator[tuple[str, str]]:
+    """Each plot of a training run's thresholds.tsv, as SVG and a caption."""
     rows = read_table(path, dict.fromkeys(_COLUMNS, ()), _COLUMNS)
     try:
         p_counts, s_counts, rates, thresholds = np.array([[float(row.cells[c]) for c in _COLUMNS] for row in rows]).T

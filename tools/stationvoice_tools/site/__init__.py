@@ -1,1 +1,1 @@
-"""One site's own voices and hall: recording them, and adapting a bundle to them."""
+"""Recording speech at one site, and adapting a bundle to it."""

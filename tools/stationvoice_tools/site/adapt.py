@@ -1,4 +1,4 @@
-"""`adapt`: a bundle, tuned to one site's microphone, hall and voices, and proved on speakers that were held out."""
+"""Adapting a bundle to one site's microphone, hall and voices, and testing it on held-out speakers."""
 
 import tempfile
 from pathlib import Path
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from stationvoice import Recognizer
 from stationvoice.acoustic.scorer import Scorer
-from stationvoice.bundle.format import BUNDLE, Bundle, Model, SelfTest, locate
+from stationvoice.bundle.format import Bundle, Model, SelfTest
 from stationvoice.decoder.vocabulary import Entry
 from stationvoice.errors import StationVoiceError
 from stationvoice_tools.align.forced import Alignment, align_batch, skip_misfits
@@ -17,13 +17,11 @@ from stationvoice_tools.align.transcribed import TranscribedCorpus
 from stationvoice_tools.augment.environment import Augmentation
 from stationvoice_tools.augment.sampler import SegmentSampler
 from stationvoice_tools.compute.workspace import Workspace, open_workspace
-from stationvoice_tools.corpus.layouts import read_corpus
 from stationvoice_tools.corpus.manifest import Corpus, Utterance
 from stationvoice_tools.evaluation.conditions import Conditions
-from stationvoice_tools.evaluation.scoring import AnswerKey, Clip, Summary, before_and_after, run_clips, summarise
+from stationvoice_tools.evaluation.scoring import AnswerKey, Clip, Summary, run_clips, summarise
 from stationvoice_tools.g2p.normalisation import PronunciationError, read_out
 from stationvoice_tools.graph.lexicon import build_vocabulary
-from stationvoice_tools.io.outputs import check_output
 from stationvoice_tools.stations.names import pronounce
 from stationvoice_tools.stations.station_list import Station
 from stationvoice_tools.training.provenance import licence_of, source_of
@@ -32,9 +30,9 @@ from stationvoice_tools.training.scorer_kinds import kind_of, quantise
 _HELD_OUT_SHARE = 0.2  # of the utterances, in whole speakers
 _MIN_TRIALS = 30
 _MAX_TRIALS = 2000
-_HEARD_SECONDS = 9000.0  # so much augmented speech is learnt from, within these many copies
-_COPIES = (2, 24)
-_MORE_WRONG = 0.005  # of the trials: the most that wrong acceptances may rise by, beyond one by chance
+_AUGMENTED_SECONDS = 9000.0  # of augmented speech to adapt on
+_COPIES = (2, 24)  # the fewest and the most augmented copies of the recordings
+_MORE_WRONG = 0.005  # wrong acceptances may rise by this share of the trials, plus one
 # The site's own hall and microphone are what is to be learnt, so only voices and timing vary much.
 _AUGMENTATION = Augmentation(
     room_share=0,
@@ -48,6 +46,8 @@ _AUGMENTATION = Augmentation(
 
 
 class Adaptation(NamedTuple):
+    """An adapted bundle, and the held-out speakers' results before and after adaptation."""
+
     bundle: Bundle
     held_out: list[str]
     before: Summary
@@ -55,31 +55,19 @@ class Adaptation(NamedTuple):
 
     @property
     def is_better(self) -> bool:
+        """Whether accuracy rose without wrong acceptances rising by more than chance would explain."""
         more_wrong = self.after.accepted_wrong.count - self.before.accepted_wrong.count
         safe = more_wrong <= 1 + _MORE_WRONG * self.after.accuracy.total
         return safe and self.after.accuracy.count > self.before.accuracy.count
 
 
-def adapt(manifest: Path, bundle: str | None, output: Path, licence: str, jobs: int | None) -> None:
-    old, utterances = BUNDLE.read(locate(bundle)), read_corpus(manifest)
-    check_output(output, manifest, *(utterance.path for utterance in utterances))
-    done = adapted(old, Corpus(str(manifest), "a site's recordings", licence), utterances, output.parent, jobs)
-    print(f"On the held-out speakers {', '.join(done.held_out)}:")
-    print(before_and_after("accuracy, top 1", done.before.accuracy, done.after.accuracy))
-    print(before_and_after("accepted and right", done.before.accepted_right, done.after.accepted_right))
-    print(before_and_after("accepted and wrong", done.before.accepted_wrong, done.after.accepted_wrong))
-    if not done.is_better:
-        raise StationVoiceError(
-            f"that is no better, so {output} was not written. Record more speakers, or keep the bundle"
-        )
-    BUNDLE.write(output, done.bundle)
-    print(f"wrote {output}. Its confidence is still the old one's: `stationvoice calibrate` refits it")
-
-
 def adapted(
     old: Bundle, corpus: Corpus, utterances: list[Utterance], scratch: Path, jobs: int | None = None
 ) -> Adaptation:
-    """Checkpoints go into a folder under `scratch`, which is removed afterwards."""
+    """Adapt the scorer of `old` to `utterances`, holding some speakers out as a test.
+
+    Checkpoints go into a temporary folder under `scratch`.
+    """
     model = old.model
     if model.provenance.language != "korean" or not kind_of(model.scorer).can_adapt(model.scorer):
         raise StationVoiceError("adapt needs a Korean bundle, of a network or of mixtures with no shared codebooks")
@@ -95,14 +83,15 @@ def adapted(
         site.speech.report_skipped()
         scorer = quantise(_adapted_scorer(model, site, work))
     sources = (*model.provenance.sources, source_of(corpus, training, site.speech))
-    licence, method = licence_of(model.provenance.licence, sources), model.provenance.method.removesuffix("; adapted")
+    licence = licence_of(model.provenance.licence, sources)
+    method = model.provenance.method.removesuffix("; adapted")
     provenance = replace(model.provenance, sources=sources, licence=licence, method=f"{method}; adapted")
     new = replace(old, model=replace(model, scorer=scorer, provenance=provenance), self_test=SelfTest.of(scorer))
     return Adaptation(new, held_out, _score(old, trials), _score(new, trials))
 
 
 def _held_out(utterances: list[Utterance]) -> list[str]:
-    """The speakers who said least, since each is as good a witness and the rest have more to teach."""
+    """Choose the test speakers. Those with the fewest utterances go first, which leaves the most to adapt on."""
     speakers, counts = np.unique([utterance.speaker for utterance in utterances], return_counts=True)
     if len(speakers) < 2 or "" in speakers:
         raise StationVoiceError(
@@ -116,7 +105,7 @@ def _held_out(utterances: list[Utterance]) -> list[str]:
 
 
 class _Aligned:
-    """Recordings, aligned by the bundle's own scorer."""
+    """Recordings with their forced alignments by the bundle's own scorer."""
 
     korean = True
 
@@ -139,14 +128,15 @@ class _Aligned:
 
 
 def _adapted_scorer(model: Model, site: _Aligned, work: Workspace) -> Scorer:
-    copies = int(np.clip(_HEARD_SECONDS / sum(site.speech.seconds.values()), *_COPIES))
+    copies = int(np.clip(_AUGMENTED_SECONDS / sum(site.speech.seconds.values()), *_COPIES))
     sampler = SegmentSampler(site.speech, site, replace(_AUGMENTATION, copies=copies), model.scorer.bank, seed=0)
     return kind_of(model.scorer).adapt(model.scorer, model.tying, sampler, work)
 
 
 def _trials(bundle: Bundle, held_out: _Aligned) -> list[Clip]:
-    """Names and single words as they are, and from sentences their words of two syllables or more."""
-    speech, key, trials = held_out.speech, AnswerKey(bundle.vocabulary.entries), list[Clip]()
+    """Test clips: whole recordings of names and single words, and words of two syllables or more cut from sentences."""
+    speech, key = held_out.speech, AnswerKey(bundle.vocabulary.entries)
+    trials: list[Clip] = []
     for index, utterances in enumerate(speech.batches):
         batch, bank = speech.batch(index), speech.config.bank
         for i in batch.readable():
@@ -154,9 +144,9 @@ def _trials(bundle: Bundle, held_out: _Aligned) -> list[Clip]:
             if len(words) == 1 or key.codes(utterances[i].text):
                 trials.append((" ".join(words), *Conditions().clip(utterances[i], 0)))
                 continue
-            places = held_out.alignment(index).words[batch.frames(i)]
+            word_of_frame = held_out.alignment(index).words[batch.frames(i)]
             for number, word in enumerate(words):
-                if len(word) > 1 and len(frames := np.flatnonzero(places == number)):
+                if len(word) > 1 and len(frames := np.flatnonzero(word_of_frame == number)):
                     samples = batch.audio(i)[frames[0] * bank.hop : frames[-1] * bank.hop + bank.length]
                     trials.append((word, samples / np.float32(2**16), bank.rate))
     if len(trials) < _MIN_TRIALS:
@@ -167,7 +157,7 @@ def _trials(bundle: Bundle, held_out: _Aligned) -> list[Clip]:
 
 
 def _score(bundle: Bundle, trials: list[Clip]) -> Summary:
-    """Among the bundle's own names. Words that are none of them are added to its list."""
+    """Recognise the trials among the bundle's names, with any other trial words added to the list."""
     entries, vocabulary = bundle.vocabulary.entries, bundle.vocabulary
     key = AnswerKey(entries)
     if words := sorted({text for text, _, _ in trials if not key.codes(text)}):

@@ -1,127 +1,94 @@
-"""`record`: one speaker, prompted through part of a station list."""
+"""Recording one speaker at a site: capturing, checking and storing utterances."""
 
-import contextlib
 import hashlib
 import io
-import re
 from pathlib import Path
+from typing import NamedTuple
 
-import filelock
 import numpy as np
 import soundfile
-from msgspec.structs import replace
 
-from stationvoice import Reason, Recognizer, Result
+from stationvoice import Recognizer, Result
 from stationvoice.audio.capture import Capture
-from stationvoice.audio.microphone import Microphone
-from stationvoice.audio.sources import FilePlayer, Source
-from stationvoice.cli.loading import load_recognizer
+from stationvoice.audio.sources import Source
 from stationvoice.endpoint.endpointer import Endpointer, EndpointSettings
 from stationvoice.errors import AudioError, StationVoiceError
 from stationvoice_bridge.atomic import write_atomically
 from stationvoice_tools.corpus.audio import is_clipped, measured_snr
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.evaluation.scoring import AnswerKey
-from stationvoice_tools.g2p.normalisation import normalise
-from stationvoice_tools.g2p.phones import phones_of
-from stationvoice_tools.graph.lexicon import build_vocabulary
-from stationvoice_tools.io.tables import Selection, read_text
-from stationvoice_tools.site.prompts import Prompts
-from stationvoice_tools.stations.station_list import read_stations
+from stationvoice_tools.io.tables import read_text
 
 _HEADER = "path\tspeaker\ttext"
-_GUARD_SECONDS, _PATIENCE_SECONDS = 0.15, 6.0  # for the click of the key; for the speaker to start
+_GUARD_SECONDS = 0.15  # ignored at the start, for the click of the key
+_PATIENCE_SECONDS = 6.0  # for the speaker to begin
 _ENDPOINTING = EndpointSettings(pause_ms=500)
 _MIN_PEAK, _MIN_SNR_DB = 0.01, 10.0
 
 
-def record(
-    stations: Path,
-    output: Path,
-    speaker: str,
-    count: int,
-    bundle: str | None,
-    device: str | None,
-    audio: list[Path] | None,
-    columns: list[tuple[str, str]],
-    where: list[tuple[str, str]],
-    sheet: str | None,
-) -> None:
-    if not re.fullmatch(r"\w[\w-]{0,39}", speaker := normalise(speaker)):
-        raise StationVoiceError("--speaker must be one word of letters and digits, up to 40")
-    old = load_recognizer(bundle).bundle
-    if old.model.provenance.language != "korean":
-        raise StationVoiceError("record needs a Korean bundle")
-    listed, _ = read_stations(stations, commands=True, derive_codes=True, selection=Selection(columns, where, sheet))
-    recognizer = Recognizer(replace(old, vocabulary=build_vocabulary(old.model.tying, listed, None), language=None))
-    forms = (station.korean_forms[0][0] for station in listed)
-    prompts = Prompts({written: phones_of(spoken) for written, spoken in forms})
-    (output / speaker).mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(output / ".lock", blocking=False):
-            source: Source = FilePlayer(audio) if audio else Microphone(device)
-            with contextlib.closing(source):
-                _Sitting(recognizer, source, output, speaker).run(prompts, count)
-    except filelock.Timeout:
-        raise StationVoiceError(f"someone else is recording into {output}") from None
+class Recording(NamedTuple):
+    """One endpointed utterance: mono samples, their rate in Hz, and what it was recognised as."""
+
+    samples: np.ndarray
+    rate: int
+    result: Result
 
 
-class _Sitting:
-    """The manifest is written after every take, so stopping at any moment loses nothing."""
+class RecordingSession:
+    """One speaker's recordings in a site's folder. The manifest is written after each, so stopping loses nothing."""
 
     def __init__(self, recognizer: Recognizer, source: Source, folder: Path, speaker: str) -> None:
         if source.trouble:
             raise AudioError(source.trouble)
-        self._recognizer, self._capture, self._speaker = recognizer, Capture(source), speaker
-        self._key, self._manifest = AnswerKey(recognizer.bundle.vocabulary.entries), folder / "manifest.tsv"
-        self._text, self._rows = _HEADER, []
-        if self._manifest.exists():  # it is only ever added to, so that columns of the user's own are kept
-            self._text = read_text(self._manifest).rstrip("\r\n")
+        self.speaker = speaker
+        self.manifest = folder / "manifest.tsv"
+        self._recognizer = recognizer
+        self._capture = Capture(source)
+        self._key = AnswerKey(recognizer.bundle.vocabulary.entries)
+        self._text = _HEADER
+        self._rows: list[tuple[str, str]] = []  # speaker and text
+        if self.manifest.exists():  # it is only ever added to, so that columns of the user's own are kept
+            self._text = read_text(self.manifest).rstrip("\r\n")
             if not self._text.startswith(_HEADER):
                 raise StationVoiceError(
-                    f"{self._manifest} must begin with the columns path, speaker and text, with tabs"
+                    f"{self.manifest} must begin with the columns path, speaker and text, with tabs"
                 )
-            self._rows = [(u.speaker, u.text) for u in read_manifest(self._manifest)]
+            self._rows = [(u.speaker, u.text) for u in read_manifest(self.manifest)]
 
-    def run(self, prompts: Prompts, count: int) -> None:
-        print("Press Enter, then say the name once, as you would to a ticket machine.")
-        print("Before Enter, type r to record the last name again, s to skip this one, or q to stop.")
-        skipped: list[str] = []
-        while len(own := [text for speaker, text in self._rows if speaker == self._speaker]) < count:
-            name = prompts.next(own, [text for speaker, text in self._rows if speaker != self._speaker], skipped)
-            if name is None or (answer := _ask(f"[{len(own) + 1}/{count}] {name}")) == "q":
-                break
-            if answer == "s":
-                skipped.append(name)
-            elif answer == "r" and own:
-                print(f"again: {own[-1]}")
-                self._take(own[-1])
-            elif not answer:
-                self._take(name)
-        print(f"{self._manifest}: {len(own)} takes by {self._speaker}, {len(self._rows)} in all")
+    @property
+    def own(self) -> list[str]:
+        """The names that this speaker has recorded, in order."""
+        return [text for speaker, text in self._rows if speaker == self.speaker]
 
-    def _take(self, name: str) -> None:
+    @property
+    def others(self) -> list[str]:
+        """The names that other speakers have recorded."""
+        return [text for speaker, text in self._rows if speaker != self.speaker]
+
+    def listen(self) -> Recording | None:
+        """Capture one utterance. Returns None if nobody speaks in time."""
         endpointer = self._capture.listen(
             lambda noise: Endpointer(self._recognizer, noise, _ENDPOINTING, _GUARD_SECONDS, _PATIENCE_SECONDS),
             _GUARD_SECONDS,
         )
-        rate = self._capture.noise_tracker.rate
-        if endpointer.result is None or endpointer.result.reason in (Reason.TOO_LONG, Reason.LOST_AUDIO):
-            print(f"  not kept: {endpointer.result.reason if endpointer.result else 'nothing was heard'}")
-            return
-        doubt = self._doubt(name, endpointer.samples, rate, endpointer.result)
-        if doubt and _ask(f"  {doubt}. Type k to keep it, or just Enter to drop it") != "k":
-            return
-        path, data = f"{self._speaker}/{hashlib.sha256(name.encode()).hexdigest()[:12]}.flac", io.BytesIO()
-        soundfile.write(data, endpointer.samples.clip(-1, 1), rate, "PCM_16", format="FLAC")
-        write_atomically(self._manifest.parent / path, data.getvalue())
-        if f"\n{path}\t" not in self._text:
-            self._text += f"\n{path}\t{self._speaker}\t{name}"
-            self._rows.append((self._speaker, name))
-            write_atomically(self._manifest, f"{self._text}\n".encode())
-        print("  kept")
+        if endpointer.result is None:
+            return None
+        return Recording(endpointer.samples, self._capture.noise_tracker.rate, endpointer.result)
 
-    def _doubt(self, name: str, samples: np.ndarray, rate: int, result: Result) -> str | None:
+    def save(self, recording: Recording, name: str) -> None:
+        """Write a recording as FLAC and list it in the manifest. It replaces this speaker's earlier one of `name`."""
+        path = f"{self.speaker}/{hashlib.sha256(name.encode()).hexdigest()[:12]}.flac"
+        data = io.BytesIO()
+        soundfile.write(data, recording.samples.clip(-1, 1), recording.rate, "PCM_16", format="FLAC")
+        write_atomically(self.manifest.parent / path, data.getvalue())
+        if f"\n{path}\t" not in self._text:
+            self._text += f"\n{path}\t{self.speaker}\t{name}"
+            self._rows.append((self.speaker, name))
+            write_atomically(self.manifest, f"{self._text}\n".encode())
+
+    def problem_with(self, recording: Recording, name: str) -> str | None:
+        """Why a recording of `name` may be unusable, as a sentence for the speaker, or None if it seems good."""
+        samples, rate, result = recording
         if is_clipped(samples):
             return "It is clipped: turn the gain down, or stand further back"
         if np.abs(samples).max() < _MIN_PEAK:
@@ -131,11 +98,3 @@ class _Sitting:
         if not self._key.codes(name) & {candidate.code for candidate in result.candidates}:
             return f"It sounded more like {result.candidates[0].name if result.candidates else 'something else'}"
         return None
-
-
-def _ask(prompt: str) -> str:
-    """The keys of a Korean layout count too. The end of the input stops the sitting."""
-    try:
-        return input(f"{prompt} > ").strip().lower().translate(str.maketrans("ㄱㄴㅂㅏ", "rsqk"))
-    except EOFError:
-        return "q"

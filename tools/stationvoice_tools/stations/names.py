@@ -1,4 +1,4 @@
-"""What people call a station, given how it is written."""
+"""The names by which passengers call a station, derived from how the list spells it."""
 
 import re
 
@@ -15,12 +15,12 @@ _QUALIFIER = re.compile(
 
 
 def without_suffix(name: str) -> str:
-    """A name less the 역 that some lists add: 남영역, 쌍용(나사렛대)역 and 수원역(분당), but not 구역."""
+    """Remove the 역 that some lists add, as in 남영역, 쌍용(나사렛대)역 and 수원역(분당), but not in 구역."""
     return re.sub(r"(?<=\S\S) ?역(?= ?[(\[]|$)", "", name)
 
 
 def main_name(name: str) -> str:
-    """Less what it has in brackets."""
+    """The name without its bracketed parts and its final 역."""
     return _BRACKETS.sub(" ", without_suffix(name)).strip() or name
 
 
@@ -42,10 +42,10 @@ def written_forms(name: str) -> list[str]:
 
 
 def _halves(name: str) -> list[str]:
-    """경성대·부경대 is also called by either half."""
+    """The parts of a joint name: 경성대·부경대 is also called by either half."""
     return [half.strip() for half in re.split(r"(?<!\d)[·,]|[·,](?!\d)", name) if len(half.strip()) > 1]
 
 
 def pronounce(name: str) -> list[str]:
-    """Every way to say a name, as Hangul spelt by sound. The standard one comes first."""
+    """Every pronunciation of a name, as phonetically spelt Hangul. The standard one comes first."""
     return list(dict.fromkeys(spoken for form in written_forms(name) for spoken in spoken_forms(form)))

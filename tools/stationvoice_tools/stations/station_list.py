@@ -1,4 +1,4 @@
-"""Station lists: one entry, and one code, for each physical station."""
+"""Reading a station list into one entry, with one code, for each physical station."""
 
 import collections
 import functools
@@ -19,27 +19,43 @@ from stationvoice_tools.g2p.rules import as_written, spoken_forms
 from stationvoice_tools.io.tables import WHOLE, Row, Selection, read_table
 from stationvoice_tools.stations.names import main_name, without_suffix, written_forms
 
-Form = tuple[str, str]  # Hangul as it is written, and as it is said
+type Form = tuple[str, str]  # Hangul as it is written, and as it is said
 
-COMMANDS = {
-    Entry("command", "CANCEL", "취소"): (),
-    Entry("command", "HOME", "처음으로"): (),
-    Entry("command", "YES", "네"): ("예",),
-    Entry("command", "NO", "아니요"): ("아니오", "아뇨"),
-}
+# Each command, and its other spoken forms.
+COMMANDS = frozendict(
+    {
+        Entry("command", "CANCEL", "취소"): (),
+        Entry("command", "HOME", "처음으로"): (),
+        Entry("command", "YES", "네"): ("예",),
+        Entry("command", "NO", "아니요"): ("아니오", "아뇨"),
+    }
+)
 _MAX_ALIASES = 20
 _ONE_PLACE_KM = 1.0
-_COLUMNS = {
-    "name": ("역명", "역사명", "역이름", "전철역명", "철도역명", "정거장명", "역명(한글)", "한글역명", "stationname"),
-    "code": ("역코드", "역번호", "전철역코드", "역사코드", "역사번호", "stationcode"),
-    "aliases": ("alias", "별칭"),
-    "pronunciation": ("pronunciations", "발음"),
-    "line": ("operatorline", "노선", "노선명", "선명", "호선"),
-    "line_code": ("linecode", "노선번호", "노선코드"),
-    "operator": ("운영기관", "운영기관명", "철도운영기관명"),
-    "latitude": ("위도", "역위도"),
-    "longitude": ("경도", "역경도"),
-}
+# Each column, and the other headings that it may have.
+_COLUMNS = frozendict(
+    {
+        "name": (
+            "역명",
+            "역사명",
+            "역이름",
+            "전철역명",
+            "철도역명",
+            "정거장명",
+            "역명(한글)",
+            "한글역명",
+            "stationname",
+        ),
+        "code": ("역코드", "역번호", "전철역코드", "역사코드", "역사번호", "stationcode"),
+        "aliases": ("alias", "별칭"),
+        "pronunciation": ("pronunciations", "발음"),
+        "line": ("operatorline", "노선", "노선명", "선명", "호선"),
+        "line_code": ("linecode", "노선번호", "노선코드"),
+        "operator": ("운영기관", "운영기관명", "철도운영기관명"),
+        "latitude": ("위도", "역위도"),
+        "longitude": ("경도", "역경도"),
+    }
+)
 # Names that stations in different places share. A list that repeats one of these may not mean a transfer station.
 _NAMESAKES = re.compile(
     "고촌|공항|교대|구암|금곡|금호|남산|남포|녹동|대곡|동래|동백|동천|마산|봉천|부전|산성|삼성|상동|송정|시청|신기|신림|"
@@ -50,12 +66,16 @@ _NAMESAKES_OF_ONE_OPERATOR = re.compile("판교|양원")
 
 
 class Note(NamedTuple):
+    """Something that `vocab` and `pack` report to the operator. Notes are printed in groups by `kind`."""
+
     kind: str
     text: str
 
 
 @dataclass
 class Station:
+    """A vocabulary entry (a station or a command), with what the list says about how it is called."""
+
     entry: Entry
     row: Row | None = None  # commands have none
     names: list[str] = field(default_factory=list)  # as its rows spell it
@@ -64,29 +84,37 @@ class Station:
 
     @functools.cached_property
     def korean_forms(self) -> list[list[Form]]:
-        """Those of the name, and those of each alias. Worked out once, so only for a station that is complete."""
-        given = [(form, as_written(form)) for text in self.pronunciations for form in readings(text)]
-        return [given or _by_rule(self.names), *(_by_rule([alias]) for alias in self.aliases)]
+        """The (written, spoken) forms of the name, then those of each alias.
 
-    def error(self, complaint: str) -> StationVoiceError:
+        The result is cached, so read it only after every row has been merged in.
+        """
+        given = [(form, as_written(form)) for text in self.pronunciations for form in readings(text)]
+        return [given or _forms_by_rule(self.names), *(_forms_by_rule([alias]) for alias in self.aliases)]
+
+    def error(self, message: str) -> StationVoiceError:
+        """An error that names this station and its row."""
         if self.row is None:
-            return StationVoiceError(f"the command {self.entry.name}: {complaint}, or pass --no-commands")
-        return self.row.error(f"{self.entry.name}: {complaint}")
+            return StationVoiceError(f"the command {self.entry.name}: {message}, or pass --no-commands")
+        return self.row.error(f"{self.entry.name}: {message}")
 
 
 def read_stations(
     path: Path, commands: bool, derive_codes: bool = False, selection: Selection = WHOLE
 ) -> tuple[list[Station], list[Note]]:
-    """The stations, followed by the commands if wanted, and notes on what was done with repeated names and codes."""
+    """Read a station list, merging the rows of each transfer station.
+
+    Returns the stations, followed by the commands if `commands` is set, and notes on how repeated names and codes
+    were resolved. `derive_codes` ignores the list's codes and hashes the names instead.
+    """
     rows = read_table(path, _COLUMNS, ("name",), selection)
     by_name: dict[str, list[Row]] = {}
     reserved = {entry.name: Station(entry, None, [entry.name, *more]) for entry, more in COMMANDS.items()}
     wanted = dict(reserved) if commands else {}
     for row in rows:
-        _check(row)
+        _normalise_row(row)
         name = row.cells["name"]
         if name in reserved and (commands or row.cells.get("code") == reserved[name].entry.code):
-            wanted[name] = _absorb(reserved[name], [row])
+            wanted[name] = _merge_rows(reserved[name], [row])
         else:
             # 이매 and 이매(성남아트센터) are compared only where the list has more to go by than names.
             is_placed = _position(row) or row.cells.get("operator")
@@ -96,14 +124,14 @@ def read_stations(
 
     stations, notes = [], []
     for key, same_name in by_name.items():
-        places = _places(key, same_name)
+        places = _group_by_place(key, same_name)
         spellings = collections.Counter(_key(place[0].cells["name"]) for place in places)
         for place in places:
             name = place[0].cells["name"]
             codes = list(dict.fromkeys(filter(None, (row.cells.get("code") for row in place))))
             identity = _key(name) + f"|{place[0].cells.get('line')}|{codes[:1]}" * (spellings[_key(name)] > 1)
             code = codes[0] if codes and not derive_codes else _derived_code(identity)
-            stations.append(_absorb(Station(Entry("station", code, name), place[0]), place))
+            stations.append(_merge_rows(Station(Entry("station", code, name), place[0]), place))
             if len(codes) > 1 and not derive_codes:
                 notes.append(
                     Note("stations on several lines", f"{key}: kept code {code}, dropped {', '.join(codes[1:])}")
@@ -114,7 +142,7 @@ def read_stations(
     return stations, notes
 
 
-def _by_rule(names: Iterable[str]) -> list[Form]:
+def _forms_by_rule(names: Iterable[str]) -> list[Form]:
     written = dict.fromkeys(form for name in names for form in written_forms(name))
     return [(form, spoken) for form in written for spoken in spoken_forms(form)]
 
@@ -123,7 +151,8 @@ def _key(name: str) -> str:
     return without_suffix(name).replace(" ", "").casefold()
 
 
-def _check(row: Row) -> None:
+def _normalise_row(row: Row) -> None:
+    """Normalise the cells in place, and check the name and the code."""
     for column, cell in row.cells.items():
         row.cells[column] = normalise(cell)
     if not row.cells["name"]:
@@ -133,8 +162,11 @@ def _check(row: Row) -> None:
             raise row.error(f"the {column} must be at most {MAX_TEXT} printable characters")
 
 
-def _places(key: str, rows: list[Row]) -> list[list[Row]]:
-    """Rows of one name, by place. Taking two places for one sells wrong tickets, so doubt keeps them apart."""
+def _group_by_place(key: str, rows: list[Row]) -> list[list[Row]]:
+    """Group rows that share a name by physical station.
+
+    Merging two different stations would sell wrong tickets, so rows stay apart when in doubt.
+    """
     if all(map(_position, rows)):
         places: list[list[Row]] = []
         for row in rows:
@@ -155,7 +187,7 @@ def _places(key: str, rows: list[Row]) -> list[list[Row]]:
 
 
 def _position(row: Row) -> tuple[float, ...]:
-    """In kilometres north and east, at Korea's latitude. Empty if the row has none."""
+    """Kilometres north and east, at the scale of Korea's latitude. Empty if the row has no valid position."""
     try:
         latitude, longitude = float(row.cells["latitude"]), float(row.cells["longitude"])
     except KeyError, ValueError:
@@ -164,7 +196,7 @@ def _position(row: Row) -> tuple[float, ...]:
 
 
 def _qualify_codes(stations: list[Station]) -> list[Note]:
-    """Each line of a national list numbers its own stations. A code that several lines use gets its line in front."""
+    """Prefix a code that several lines use with its line: in national lists, each line numbers its own stations."""
     owners, notes = collections.defaultdict(list), []
     for station in stations:
         owners[station.entry.code].append(station)
@@ -178,7 +210,8 @@ def _qualify_codes(stations: list[Station]) -> list[Note]:
     return notes
 
 
-def _absorb(station: Station, rows: list[Row]) -> Station:
+def _merge_rows(station: Station, rows: list[Row]) -> Station:
+    """Add the rows' spellings, aliases and pronunciations to `station`, and return it."""
     for row in rows:
         for column, known in (("aliases", station.aliases), ("pronunciation", station.pronunciations)):
             parts = (part.strip() for part in re.split("[,;|/]", row.cells.get(column, "")))
