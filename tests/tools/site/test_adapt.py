@@ -42,7 +42,7 @@ def test_a_bundle_that_is_no_better_is_not_written(run, small_bundle, tmp_path):
     assert (status, "before 100.0%" in out, "no better" in err, (tmp_path / "a.svb").exists()) == (1, True, True, False)
 
 
-@pytest.mark.parametrize(("speakers", "cause"), [([60], "two speakers or more"), ([60, 61], "it recordings 30")])
+@pytest.mark.parametrize(("speakers", "cause"), [([60], "two speakers or more"), ([60, 61], "it takes 30")])
 def test_too_few_recordings(run, small_bundle, tmp_path, speakers, cause):
     assert (
         cause in run("adapt", site(tmp_path, muffled, speakers), "--bundle", small_bundle, "-o", tmp_path / "a.svb").err
