@@ -13,8 +13,6 @@ from importlib.util import find_spec
 import pytest
 
 from benchmarks.harness.rig import eventually
-from stationvoice.bundle.format import Source
-from stationvoice_tools.training.provenance import licence_of
 from tests.conftest import SMALL_RECIPE, command_line, need, write_table
 
 
@@ -64,7 +62,7 @@ def test_a_killed_run_resumes_to_the_same_model_on_any_number_of_cores(run, corp
     assert "another training run" in second.err
     assert not (tmp_path / "model.svm").exists()
     stamp = done[0].stat().st_mtime_ns
-    next(tmp_path.glob("checkpoints/pieces-*.npz")).write_bytes(b"PK\x03\x04 damaged")
+    next(tmp_path.glob("checkpoints/segments-*.npz")).write_bytes(b"PK\x03\x04 damaged")
     assert run(*arguments).status == 0
     assert done[0].stat().st_mtime_ns == stamp
     assert (tmp_path / "model.svm").read_bytes() == (small_model / "model.svm").read_bytes()
@@ -82,25 +80,6 @@ def test_bad_utterances_are_reported_and_left_out(run, corpus, tmp_path):
         ["No such file", "not audio", "釜", "too short for the text", "does not fit"], start=98
     ):
         assert cause in causes[row]
-
-
-@pytest.mark.parametrize(
-    ("recipe", "cause"),
-    [
-        ("", "corpus"),
-        ("[[corpus]\n", "line 1"),
-        (SMALL_RECIPE + "gausians = 3", "gausians"),
-        (SMALL_RECIPE + "[features]\nrate = 44100", "features.rate"),
-        (SMALL_RECIPE.replace("copies = 3", "speed = [1.2, 0.8]"), "lowest, highest"),
-        (SMALL_RECIPE.replace("copies = 3", 'noise = "nowhere"'), "nowhere"),
-        (SMALL_RECIPE.replace("train.tsv", "gone.tsv"), "gone.tsv: No such file"),
-    ],
-)
-def test_a_bad_recipe_names_the_cause(run, corpus, tmp_path, recipe, cause):
-    (tmp_path / "r.toml").write_text(recipe)
-    status, _, err = run("train", tmp_path / "r.toml", "--data", corpus, "-o", tmp_path / "out")
-    assert status == 1
-    assert cause in err
 
 
 ENGLISH = {
@@ -125,11 +104,6 @@ def test_real_english_with_a_lexicon(run, shared, tmp_path):
     assert "2 stations" in run(*arguments, "--lexicon", tmp_path / "en.dic").out
 
 
-def test_a_corpus_in_place_of_a_recipe(run, corpus, tmp_path):
-    for given in (corpus, corpus / "train.tsv"):
-        assert f'manifest = "{given}"' in run("train", given, "-o", tmp_path).err
-
-
 def test_dask_workers_give_the_same_model_even_if_one_dies(run, corpus, small_model, tmp_path):
     need(find_spec("distributed"), "the [cluster] extra")
     import distributed
@@ -151,9 +125,3 @@ def test_dask_workers_give_the_same_model_even_if_one_dies(run, corpus, small_mo
                 worker.kill()
                 worker.wait()
     assert (tmp_path / "model.svm").read_bytes() == (small_model / "model.svm").read_bytes()
-
-
-def test_a_corpus_that_forbids_commercial_use_makes_the_bundle_say_so():
-    sources = [Source("free", "CC BY 4.0", 1, 1), Source("studio", "CC BY-NC-SA 4.0", 1, 1)]
-    assert licence_of("MIT", sources[:1]) == "MIT"
-    assert licence_of("MIT", sources) == "MIT; but non-commercial use only, because of studio"

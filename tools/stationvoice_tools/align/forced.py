@@ -1,4 +1,4 @@
-"""Aligning recordings with their transcripts, by any scorer, and finding those that do not fit."""
+"""Viterbi forced alignment with any scorer, and rejection of utterances that do not fit their transcripts."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
@@ -22,7 +22,7 @@ _OUTLIER_MISFIT = 2.0  # nor is an utterance dropped unless it fits this much wo
 
 
 class Alignment(NamedTuple):
-    """For each frame of a batch. Frames of an utterance that did not align are `UNALIGNED`."""
+    """The context, phone occurrence (unit) and word of each frame of a batch, or `UNALIGNED` where alignment failed."""
 
     contexts: np.ndarray
     units: np.ndarray
@@ -30,10 +30,13 @@ class Alignment(NamedTuple):
     misfits: np.ndarray  # for each utterance: how far its frames of speech score under the best state, on average
 
     def within(self, frames: slice) -> Alignment:
+        """The alignment of a range of frames, such as one utterance."""
         return self._replace(contexts=self.contexts[frames], units=self.units[frames], words=self.words[frames])
 
 
 class Alignments(Protocol):
+    """A source of alignments for a corpus. `key` fingerprints them; `korean` says that the phones are Korean."""
+
     key: str
     korean: bool
 
@@ -47,7 +50,11 @@ def align_batch(
     score: Callable[[int], np.ndarray],
     bonus: tuple[float, float],
 ) -> Alignment:
-    """`score` gives the state scores of a batch's utterance, and silence gets a `bonus` in loud and in quiet frames."""
+    """Align each utterance of a batch with its transcript.
+
+    `table` maps contexts to tied states, and `score(i)` gives the [frames, states] log likelihoods of utterance i.
+    `bonus` is added to the score of silence: its first value in loud frames, and its second in quiet ones.
+    """
     contexts, units, words = np.full((3, len(batch.energies)), UNALIGNED, np.int32)
     misfits = np.full(len(transcripts), np.inf)
     for i in batch.readable():
@@ -66,6 +73,7 @@ def align_batch(
 
 
 def skip_misfits(speech: TranscribedCorpus, alignments: Alignments, work: Workspace) -> None:
+    """Add to `speech.skipped` each utterance that does not align, or whose misfit is an outlier by the MAD."""
     batches = range(len(speech.batches))
     found = work.map(lambda index: alignments.alignment(index).misfits, batches)
     misfits = np.concatenate(list(work.track(found, len(batches), "aligning the corpus")))
@@ -80,6 +88,6 @@ def skip_misfits(speech: TranscribedCorpus, alignments: Alignments, work: Worksp
 
 
 def loud_frames(energies: np.ndarray) -> np.ndarray:
-    """Overall, or in the low bands alone, where a nasal is."""
+    """bool [frames]: which are near the level of speech, overall or in the low bands, where nasals are strong."""
     low = energies[:, : energies.shape[1] // 3]
     return np.logical_or(*(decibels(e) > 10 * np.log10(speech_level(e)[0]) - _LOUD_RANGE_DB for e in (low, energies)))

@@ -24,7 +24,7 @@ from stationvoice_tools.io.tables import write_table
 
 _MAX_CHARACTERS = 2000
 _SKIPS_SHOWN = 5
-_TYPICAL_BATCHES = 32  # enough to know the mean of speech
+_CMN_PRIOR_BATCHES = 32  # enough to estimate the mean cepstrum
 
 
 class _Graphs(NamedTuple):
@@ -33,7 +33,10 @@ class _Graphs(NamedTuple):
 
 
 class TranscribedCorpus:
-    """Given `phones`, those are the model's, and an utterance that needs another is skipped."""
+    """Recordings with their transcripts. `skipped` has the reason for each utterance that cannot be used.
+
+    The phone set is that of the transcripts. If `phones` is given instead, an utterance that needs another is skipped.
+    """
 
     def __init__(
         self,
@@ -73,10 +76,15 @@ class TranscribedCorpus:
         self.key = fingerprint(recordings.key, self.phones, lexicon, [(u.text, u.speaker) for u in usable])
 
     def words(self, utterance: Utterance) -> Words:
+        """The pronunciations of each word of an utterance, as phone numbers."""
         number = {phone: i for i, phone in enumerate(self.phones)}
-        return [[[number[phone] for phone in way] for way in word] for word in transcribe(utterance, self._lexicon)]
+        return [
+            [[number[phone] for phone in variant] for variant in word] for word in transcribe(utterance, self._lexicon)
+        ]
 
     def graphs(self, index: int) -> list[TranscriptGraph]:
+        """The alignment graph of each utterance of a batch, checkpointed."""
+
         def compile_all() -> _Graphs:
             graphs = (transcript_graph(self.words(u), len(self.phones)) for u in self.batches[index])
             arrays = [[*graph.graph, graph.units, graph.words] for graph in graphs]
@@ -90,7 +98,7 @@ class TranscribedCorpus:
         return [TranscriptGraph(StateGraph(*graph), units, words) for *graph, units, words in rows]
 
     def report_skipped(self, path: Path | None = None) -> None:
-        """Says the first few, and lists them all in `path`."""
+        """Print the first few skipped utterances, and list them all in `path`."""
         rows = [(utterance.source, utterance.path, why) for utterance, why in self.skipped.items()]
         if path:
             write_table(path, ("row", "path", "why"), rows)
@@ -101,7 +109,7 @@ class TranscribedCorpus:
             self._work.say(f"  {source}: {why}")
 
     def seconds_by_speaker(self) -> dict[str, float]:
-        """Of those who are named."""
+        """The seconds of speech of each named speaker."""
         totals: dict[str, float] = collections.defaultdict(float)
         for utterance, seconds in self.seconds.items():
             if utterance.speaker:
@@ -109,19 +117,19 @@ class TranscribedCorpus:
         return totals
 
     def cmn_prior(self, config: FeatureConfig) -> np.ndarray:
-        """The mean of speech."""
+        """float32 [cepstra]: the corpus's mean cepstrum, which is the prior of cepstral mean normalisation."""
 
         def means(index: int) -> list[np.ndarray]:
             batch = self.batch(index)
             levelled = (config.levelled_cepstra(batch.energies[batch.frames(i)]) for i in batch.readable())
             return [np.average(cepstra, axis=0, weights=weights) for cepstra, weights in levelled]
 
-        found = itertools.chain(*self._work.map(means, range(min(len(self.batches), _TYPICAL_BATCHES))))
+        found = itertools.chain(*self._work.map(means, range(min(len(self.batches), _CMN_PRIOR_BATCHES))))
         return np.array(np.mean(list(found), axis=0, dtype=np.float64), np.float32)
 
 
 def transcribe(utterance: Utterance, lexicon: Lexicon | None) -> list[list[Phones]]:
-    """The pronunciations of each word."""
+    """The pronunciations of each word, from `lexicon`, or without one by the Korean rules."""
     if utterance.fault or len(utterance.text) > _MAX_CHARACTERS:
         raise StationVoiceError(utterance.fault or f"the text is longer than {_MAX_CHARACTERS} characters")
     return list(map(_korean, read_out(utterance.text).split())) if lexicon is None else look_up(utterance.text, lexicon)

@@ -14,20 +14,24 @@ from stationvoice.kernels.arrays import offsets
 
 PAUSE = -1  # in place of a word's number
 
-Words = Sequence[Sequence[Sequence[int]]]  # word, variant, phone
+type Words = Sequence[Sequence[Sequence[int]]]  # word, variant, phone
 
 
 def context_shape(phones: int) -> tuple[int, int, int, int]:
+    """The shape by which contexts are numbered, for `np.ravel_multi_index` and `np.unravel_index`."""
     return phones, phones, phones, STATES_PER_PHONE
 
 
 class TranscriptGraph(NamedTuple):
+    """The HMM of one transcript, for forced alignment."""
+
     graph: StateGraph  # with contexts in place of tied states, so that it serves any trees
     units: np.ndarray  # [nodes] which occurrence of a phone each belongs to
-    words: np.ndarray  # [nodes]
+    words: np.ndarray  # [nodes] the word's number, or PAUSE
 
 
 def transcript_graph(words: Words, phones: int) -> TranscriptGraph:
+    """Expand words into cross-word triphones. `phones` is the size of the phone set."""
     unit_phones, unit_words, before, last_units = _phone_lattice(words)
     after: list[list[int]] = [[] for _ in unit_phones]
     for unit, sources in enumerate(before):

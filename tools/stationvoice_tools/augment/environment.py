@@ -1,4 +1,4 @@
-"""Studio speech, made to sound like a kiosk: rooms, noise, babble and cheap microphones."""
+"""Multi-condition augmentation: reverberation, noise, babble, and the response of cheap microphones."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -24,12 +24,12 @@ _TELEPHONE_HZ = (250, 3750)
 
 
 class Augmentation(Struct, frozen=True, forbid_unknown_fields=True):
-    """Pairs are ranges, drawn from anew for each piece of speech."""
+    """The `[augment]` table of a recipe. A pair is a range, from which each segment draws a value."""
 
     copies: Annotated[int, Meta(ge=1, le=1000)] = 8
     noise: str | None = None  # a folder of recordings; babble and coloured noise need none
     rooms: str | None = None  # a folder of impulse responses, to go with the synthetic rooms
-    speed: tuple[Factor, Factor] = (0.87, 1.13)  # changes the voice too
+    speed: tuple[Factor, Factor] = (0.87, 1.13)  # speed perturbation, which changes the voice too
     tempo: tuple[Factor, Factor] = (0.7, 1.35)  # keeps the voice
     rhythm: Annotated[float, Meta(ge=0, le=1)] = 0.2  # the spread of each phone's own log tempo
     pitch: Annotated[float, Meta(ge=0, le=0.5)] = 0.12  # the spread of the change in log pitch
@@ -40,7 +40,7 @@ class Augmentation(Struct, frozen=True, forbid_unknown_fields=True):
     snr_db: tuple[Decibels, Decibels] = (8.0, 35.0)
     channel_db: Annotated[float, Meta(ge=0, le=30)] = 4.0  # the size of a microphone's random tilt and ripple
     telephone_share: Share = 0.1
-    isolated_share: Share = 0.5  # pieces that stand between silences; the rest keep their neighbours' echo
+    isolated_share: Share = 0.5  # segments that stand between silences; the rest keep their neighbours' echo
     fragment_share: Share = 0.4  # sentences that are cut into made-up words instead of their own
     max_words: Annotated[int, Meta(ge=1, le=100)] = 2
 
@@ -63,7 +63,7 @@ class Environment:
         self._hiss = random.standard_normal(10 * rate, np.float32)
 
     def reverberate(self, samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """The direct sound stays where it was, so alignments still hold."""
+        """Convolve with a random room, or return the samples as they are. There is no delay, so alignments hold."""
         if random.random() >= self.settings.room_share:
             return samples
         return self._in_room(samples, random.uniform(*self.settings.direct_db), random)
@@ -79,7 +79,7 @@ class Environment:
     def disturb(
         self, samples: np.ndarray, power: float, voices: Sequence[np.ndarray], random: np.random.Generator
     ) -> np.ndarray:
-        """`power` is that of the speech."""
+        """At random, add a transient and background noise. `power` is the speech's; `voices` are for babble."""
         if random.random() < _KNOCK_SHARE * self.settings.noise_share:
             samples = samples + self._knock(len(samples), power, random)
         if random.random() >= self.settings.noise_share:
@@ -88,7 +88,7 @@ class Environment:
         return add_noise(samples, noise, power, random.uniform(*self.settings.snr_db))
 
     def background(self, length: int, voices: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
-        """Recorded noise, hiss, beeps, or babble mixed from `voices`, in a random colour."""
+        """`length` samples of recorded noise, hiss, beeps, or babble of `voices`, with a random spectral tilt."""
         kind = random.choice(list(_NOISE_SHARES), p=list(_NOISE_SHARES.values()))
         if kind == "beeps":
             return self._beeps(length, random)
@@ -104,7 +104,7 @@ class Environment:
         return scipy.signal.lfilter(np.ones(1, np.float32), np.array([1, -pole], np.float32), noise)
 
     def capture(self, samples: np.ndarray, bank: Filterbank, random: np.random.Generator) -> np.ndarray:
-        """Mel energies, through a microphone that may overload, and whose driver may suppress noise."""
+        """Mel energies [frames, bands] through a random microphone, with occasional overload and noise suppression."""
         if random.random() < _OVERLOAD_SHARE:
             samples = np.tanh(samples * np.float32(random.uniform(1, 4) / (np.abs(samples).max(initial=0) + 1e-9)))
         energies = bank.energies(samples)
@@ -124,7 +124,7 @@ class Environment:
         return gains.astype(np.float32)
 
     def _knock(self, length: int, power: float, random: np.random.Generator) -> np.ndarray:
-        """A click, a bump or a breath: one short sound, somewhere."""
+        """One short transient at a random time: a click, a bump or a breath."""
         sound = np.zeros(length, np.float32)
         part = sound[random.integers(max(1, length)) :][: round(log_uniform((0.01, 0.3), random) * self._rate)]
         pole, decay = random.uniform(-0.5, 0.98), np.exp(-np.linspace(0, random.uniform(1, 6), len(part)))
@@ -133,7 +133,7 @@ class Environment:
         return sound
 
     def _beeps(self, length: int, random: np.random.Generator) -> np.ndarray:
-        """Gates, card readers and the kiosk itself."""
+        """Tones like those of gates, card readers and the kiosk itself, over faint hiss."""
         sound = excerpt(self._hiss, length, random) * np.float32(10 ** random.uniform(-3, -1))
         for _ in range(random.integers(1, 4)):
             note = sound[random.integers(length) :][: round(random.uniform(0.05, 0.6) * self._rate)]
@@ -143,7 +143,7 @@ class Environment:
         return sound
 
     def _synthetic_room(self, reverberation_seconds: float, random: np.random.Generator) -> np.ndarray:
-        """Noise that dies away, the treble first, after a few early echoes."""
+        """An impulse response of this RT60: a few early reflections, and decaying noise whose treble dies first."""
         times = np.arange(round(_ROOM_SECONDS * self._rate)) / self._rate
         treble, bass = random.standard_normal((2, len(times)))
         bass = scipy.signal.lfilter([0.5], [1, -random.uniform(0.5, 0.9)], bass)
@@ -153,4 +153,5 @@ class Environment:
 
 
 def log_uniform(limits: tuple[float, float], random: np.random.Generator) -> float:
+    """Draw a number whose logarithm is uniform between those of `limits`."""
     return float(limits[0] * (limits[1] / limits[0]) ** random.random())

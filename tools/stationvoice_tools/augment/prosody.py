@@ -1,7 +1,7 @@
-"""How a route is said: as a word cut out of running speech, or as a word on its own.
+"""The prosody of a segment: as a word cut out of running speech, or as a word said in isolation.
 
-On its own a word is slower, its last syllable is drawn out, and it dies away, unless it ends in a stop. A piece that
-was merely cut off would teach that a sudden end means nothing, when that is all there is to hear of a final stop.
+In isolation a word is slower, its last syllable is lengthened, and it fades out, unless it ends in a stop. A segment
+that was merely cut off would teach that an abrupt end means nothing, when it is the only cue to an unreleased stop.
 """
 
 from typing import NamedTuple
@@ -16,8 +16,8 @@ from stationvoice_tools.augment.splicing import AlignedSentence, Splice
 UNLABELLED = -1  # a frame of the neighbouring word, or of speech with no transcript
 _MAX_PAUSE = 20  # frames of a real pause kept on either side
 _MAX_OVERLAP = 4  # frames of the neighbouring word kept on either side
-_ECHO = 30  # frames before a piece whose reverberation reaches into it
-_AS_SPOKEN_SHARE = 0.35  # of pieces of running speech keep their timing and pitch
+_ECHO = 30  # frames before a segment whose reverberation reaches into it
+_AS_SPOKEN_SHARE = 0.35  # of segments of running speech keep their timing and pitch
 _RHYME_FRAMES = (14, 45)  # the last vowel and what follows it, once drawn out
 _CHECKED_FRAMES = (7, 22)  # the same before a final stop
 _CODA_LENGTHENING = 2.0
@@ -27,17 +27,18 @@ _FADE_DB = (22.0, 45.0)
 
 
 class Prosody(NamedTuple):
-    """For each frame of the new speech."""
+    """The timing, pitch, gain and label of each frame of a segment that is to be resynthesised."""
 
     sources: np.ndarray  # where in the sentence it starts, in frames
-    paces: np.ndarray
-    log_pitches: np.ndarray
-    decibels: np.ndarray
+    paces: np.ndarray  # frames of the sentence for each new frame
+    log_pitches: np.ndarray  # the change in log pitch
+    decibels: np.ndarray  # the gain
     contexts: np.ndarray
     echo: int = 0  # frames at the start that are there only to reverberate
 
 
 def running(sentence: AlignedSentence, splice: Splice, settings: Augmentation, random: np.random.Generator) -> Prosody:
+    """Prosody for running speech: a few frames of its neighbours, and mostly a new rhythm and pitch contour."""
     before, after = _surrounding(sentence, splice)
     lead, trail = (
         min(len(side), int(random.integers(max(_pause(side), _MAX_OVERLAP) + 1))) for side in (before, after)
@@ -45,40 +46,42 @@ def running(sentence: AlignedSentence, splice: Splice, settings: Augmentation, r
     echo = min(_ECHO, len(before) - lead)
     as_spoken = random.random() < _AS_SPOKEN_SHARE
     stretch = np.ones(len(splice.frames)) if as_spoken else _rhythm(sentence, splice, settings, random)
-    contour = _timed(sentence, splice, stretch, echo + lead, trail)[0]._replace(echo=echo)
-    return contour if as_spoken else contour._replace(log_pitches=_melody(len(contour.sources), settings, random))
+    prosody = _timed(sentence, splice, stretch, echo + lead, trail)[0]._replace(echo=echo)
+    return prosody if as_spoken else prosody._replace(log_pitches=_melody(len(prosody.sources), settings, random))
 
 
 def isolated(sentence: AlignedSentence, splice: Splice, settings: Augmentation, random: np.random.Generator) -> Prosody:
+    """Prosody for an isolated word: final lengthening, a final pitch movement, and a fade unless it ends in a stop."""
     lead, trail = map(_pause, _surrounding(sentence, splice))
-    kinds, phones, turns = sentence.kinds, sentence.phones[splice.frames], splice.turns
+    kinds, phones, units = sentence.kinds, sentence.phones[splice.frames], splice.units
     stretch, stopped = _rhythm(sentence, splice, settings, random), kinds.final_stop[phones[-1]]
     if not kinds.burst[phones[0]] and not kinds.vowel[phones[0]]:
-        stretch[turns == 0] *= random.uniform(1, _FIRST_LENGTHENING)
+        stretch[units == 0] *= random.uniform(1, _FIRST_LENGTHENING)
 
-    rhyme = (turns >= turns[kinds.vowel[phones]].max(initial=0)) & ~kinds.final_stop[phones]
+    rhyme = (units >= units[kinds.vowel[phones]].max(initial=0)) & ~kinds.final_stop[phones]
     lengthening = (1 + random.random() * (settings.final_lengthening - 1)) ** (0.6 if stopped else 1)
     length = np.clip(stretch[rhyme].sum() * lengthening, *(_CHECKED_FRAMES if stopped else _RHYME_FRAMES))
     stretch[rhyme & kinds.coda[phones]] *= random.uniform(1, _CODA_LENGTHENING)
     fades = not trail and not stopped
     if fades:  # the end of the last phone already leans towards the next
-        stretch[(turns == turns[-1]) & (sentence.positions[splice.frames] == STATES_PER_PHONE - 1)] = 1e-6
+        stretch[(units == units[-1]) & (sentence.positions[splice.frames] == STATES_PER_PHONE - 1)] = 1e-6
     stretch[rhyme] *= length / (stretch[rhyme].sum() + 1e-6)
 
-    contour, steps = _timed(sentence, splice, stretch, lead, trail)
+    prosody, steps = _timed(sentence, splice, stretch, lead, trail)
     progress = (np.cumsum(np.append(rhyme, False)[steps]) / length).clip(0, 1)
     log_pitches = _melody(len(steps), settings, random) + random.normal(*_FINAL_PITCH) * progress
     if fades:
-        contour.decibels[:] -= random.uniform(*_FADE_DB) * progress ** random.uniform(1.8, 4)
-        last = np.flatnonzero(contour.contexts == contour.contexts[-1])
-        last = last[last > np.flatnonzero(contour.contexts != contour.contexts[-1]).max(initial=-1)]
-        contour.contexts[last[(len(last) + 1) // 2 :]] += STATES_PER_PHONE - 1 - contour.contexts[-1] % STATES_PER_PHONE
+        prosody.decibels[:] -= random.uniform(*_FADE_DB) * progress ** random.uniform(1.8, 4)
+        last = np.flatnonzero(prosody.contexts == prosody.contexts[-1])
+        last = last[last > np.flatnonzero(prosody.contexts != prosody.contexts[-1]).max(initial=-1)]
+        prosody.contexts[last[(len(last) + 1) // 2 :]] += STATES_PER_PHONE - 1 - prosody.contexts[-1] % STATES_PER_PHONE
     if not lead and not kinds.burst[phones[0]]:
-        contour.decibels[:] -= random.uniform(0, 20) * np.exp(-np.arange(len(steps)) / random.uniform(0.5, 3))
-    return contour._replace(log_pitches=log_pitches)
+        prosody.decibels[:] -= random.uniform(0, 20) * np.exp(-np.arange(len(steps)) / random.uniform(0.5, 3))
+    return prosody._replace(log_pitches=log_pitches)
 
 
 def untranscribed(frames: range, settings: Augmentation, random: np.random.Generator) -> Prosody:
+    """A random tempo and pitch contour for `frames` of a recording that has no labels."""
     pace = 1.0 if random.random() < _AS_SPOKEN_SHARE else log_uniform(settings.tempo, random)
     sources = np.arange(frames.start, frames.stop, pace)
     melody = _melody(len(sources), settings, random) * (pace != 1)
@@ -90,7 +93,10 @@ def untranscribed(frames: range, settings: Augmentation, random: np.random.Gener
 def _timed(
     sentence: AlignedSentence, splice: Splice, stretch: np.ndarray, lead: int, trail: int
 ) -> tuple[Prosody, np.ndarray]:
-    """With so many frames on either side. Also gives each new frame's step along the route, or -1 beside it."""
+    """Lengthen each frame by `stretch`, and add `lead` and `trail` frames of the sentence on either side.
+
+    Also returns each new frame's index in the splice, or -1 for those outside it.
+    """
     first, end = splice.frames[0], splice.frames[-1] + 1
     frames = np.concatenate([np.arange(first - lead, first), splice.frames, np.arange(end, end + trail)])
     steps = np.concatenate([np.full(lead, -1), np.arange(len(splice.frames)), np.full(trail, -1)])
@@ -106,30 +112,32 @@ def _timed(
 
 
 def _contexts(sentence: AlignedSentence, splice: Splice) -> np.ndarray:
-    """The phones at the edges get silence for a neighbour."""
-    phones = np.full(splice.turns[-1] + 3, SILENCE)
-    phones[splice.turns + 1] = sentence.phones[splice.frames]
-    parts = phones[splice.turns], phones[splice.turns + 1], phones[splice.turns + 2], sentence.positions[splice.frames]
+    """The context of each frame of a splice. Its first and last phones get silence as their outer neighbour."""
+    phones = np.full(splice.units[-1] + 3, SILENCE)
+    phones[splice.units + 1] = sentence.phones[splice.frames]
+    parts = phones[splice.units], phones[splice.units + 1], phones[splice.units + 2], sentence.positions[splice.frames]
     return np.where(parts[1] == SILENCE, 0, np.ravel_multi_index(parts, context_shape(len(sentence.kinds.vowel))))
 
 
 def _rhythm(
     sentence: AlignedSentence, splice: Splice, settings: Augmentation, random: np.random.Generator
 ) -> np.ndarray:
-    """How much longer each frame is to last. Bursts give less than the rest."""
-    stretch = random.lognormal(0, settings.rhythm, splice.turns[-1] + 1) / log_uniform(settings.tempo, random)
-    return stretch[splice.turns] ** np.where(sentence.kinds.burst[sentence.phones[splice.frames]], 0.5, 1)
+    """The factor by which each frame is lengthened. Bursts change less than other phones."""
+    stretch = random.lognormal(0, settings.rhythm, splice.units[-1] + 1) / log_uniform(settings.tempo, random)
+    return stretch[splice.units] ** np.where(sentence.kinds.burst[sentence.phones[splice.frames]], 0.5, 1)
 
 
 def _melody(frames: int, settings: Augmentation, random: np.random.Generator) -> np.ndarray:
+    """A random, piecewise linear change in log pitch for each frame."""
     knots = random.normal(0, settings.pitch) + random.normal(0, settings.pitch / 2, 2 + frames // 30)
     return np.interp(np.arange(frames), np.arange(len(knots)) * 30, knots)
 
 
 def _surrounding(sentence: AlignedSentence, splice: Splice) -> tuple[np.ndarray, np.ndarray]:
-    """The phones of the frames that lead away from a route, on either side."""
+    """The phones of the frames before a splice and of those after it, each nearest first."""
     return sentence.phones[: splice.frames[0]][::-1], sentence.phones[splice.frames[-1] + 1 :]
 
 
 def _pause(outwards: np.ndarray) -> int:
+    """How many frames of silence `outwards` starts with, up to `_MAX_PAUSE`."""
     return int(np.argmax(np.append(outwards[:_MAX_PAUSE] != SILENCE, True)))

@@ -1,28 +1,26 @@
-"""Changing the timing, pitch and loudness of speech by pitch-synchronous overlap-add (TD-PSOLA)."""
+"""Changing the timing, pitch and loudness of speech by TD-PSOLA (Moulines and Charpentier, 1990)."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from stationvoice.kernels.jit import kernel
-from stationvoice_tools.corpus.pitch_marks import (
-    Marks,
-)
+from stationvoice_tools.corpus.pitch_marks import Marks
 
 
 class FramePlan(NamedTuple):
-    """How to say each frame of the new speech."""
+    """The source, pace, pitch and gain of each frame of the new speech."""
 
     sources: np.ndarray  # the sample of the recording at which it starts
     paces: np.ndarray  # samples of the recording for each new one
-    pitches: np.ndarray  # over the recording's own
-    gains: np.ndarray
+    pitches: np.ndarray  # as a multiple of the recording's pitch
+    gains: np.ndarray  # of the amplitude
 
 
 def resynthesise(
     samples: np.ndarray, marks: Marks, plan: FramePlan, hop: int, random: np.random.Generator
 ) -> np.ndarray:
-    """float32 [frames * hop]. At its own pace and pitch, the speech comes out as it was."""
+    """Return float32 [frames * hop] samples. At a pace and pitch of 1, the speech is unchanged."""
     return _overlap_add(samples, *marks, np.array(plan, np.float64), hop, random.uniform(-1, 1, 101))
 
 
@@ -31,9 +29,9 @@ def _overlap_add(
     samples: np.ndarray, places: np.ndarray, voiced: np.ndarray, plan: np.ndarray, hop: int, jitter: np.ndarray
 ) -> np.ndarray:
     sources, paces, pitches, gains = plan[0], plan[1], plan[2], plan[3]
-    made = np.zeros(len(sources) * hop, np.float32)
+    output = np.zeros(len(sources) * hop, np.float32)
     at, grains, previous_step = 0, 0, hop
-    while at < len(made):
+    while at < len(output):
         frame = at // hop
         source = sources[frame] + (at - frame * hop) * paces[frame]
         mark = min(max(int(np.searchsorted(places, source)), 1), len(places) - 2)
@@ -47,8 +45,8 @@ def _overlap_add(
             centre += round(jitter[grains % len(jitter)] * min(before, after))
         before, after = min(before, previous_step), min(after, step)
         rising, falling, gain = np.float32(1 / before), np.float32(1 / after), np.float32(gains[frame])
-        for i in range(max(-before, -at, -centre), min(after, len(made) - at, len(samples) - centre)):
+        for i in range(max(-before, -at, -centre), min(after, len(output) - at, len(samples) - centre)):
             x = np.float32(i) * (falling if i > 0 else -rising)
-            made[at + i] += samples[centre + i] * gain * (np.float32(1) - x * x * (np.float32(3) - np.float32(2) * x))
+            output[at + i] += samples[centre + i] * gain * (np.float32(1) - x * x * (np.float32(3) - np.float32(2) * x))
         at, grains, previous_step = at + step, grains + 1, step
-    return made
+    return output

@@ -1,7 +1,7 @@
-"""What a scorer learns from: aligned sentences cut into pieces of a word or so, each said and augmented anew.
+"""Training examples: aligned sentences cut into segments of a word or so, each resynthesised and augmented.
 
-A passenger says one word, and it is normalised on its own. So each piece is too. Labels come from the alignment of
-the recording as it was.
+A passenger says one word, which is normalised on its own, so each segment is too. The labels come from the alignment
+of the clean recording.
 """
 
 from typing import NamedTuple
@@ -14,9 +14,8 @@ from stationvoice.features.activity import active_span
 from stationvoice.features.filterbank import Filterbank
 from stationvoice_tools.align.forced import Alignments
 from stationvoice_tools.align.transcribed import TranscribedCorpus
-from stationvoice_tools.augment import prosody
 from stationvoice_tools.augment.environment import Augmentation, Environment, log_uniform
-from stationvoice_tools.augment.prosody import UNLABELLED, Prosody
+from stationvoice_tools.augment.prosody import UNLABELLED, Prosody, isolated, running, untranscribed
 from stationvoice_tools.augment.psola import FramePlan, resynthesise
 from stationvoice_tools.augment.splicing import AlignedSentence, PhoneKinds
 from stationvoice_tools.compute.workspace import fingerprint
@@ -24,18 +23,22 @@ from stationvoice_tools.corpus.audio import sound_files, speech_power
 from stationvoice_tools.corpus.pitch_marks import Marks
 from stationvoice_tools.corpus.recordings import Recordings
 
-_USUAL_PADDING, _MAX_PADDING = 16, 80  # frames of silence added on either side of an isolated piece
+_USUAL_PADDING, _MAX_PADDING = 16, 80  # frames of silence added on either side of an isolated segment
 _BACKGROUND_FRAMES = (30, 120)
-_BACKGROUND_SHARE = 0.04  # pieces with no speech at all
+_BACKGROUND_SHARE = 0.04  # segments with no speech at all
 _UNTRANSCRIBED_FRAMES = (100, 220)
 
 
 class Segment(NamedTuple):
-    energies: np.ndarray  # [frames, bands]
-    contexts: np.ndarray  # [frames]
+    """One training example."""
+
+    energies: np.ndarray  # [frames, bands] mel energies
+    contexts: np.ndarray  # [frames] the label of each, or UNLABELLED
 
 
 class SegmentSampler:
+    """Makes `count` shards of segments. A shard is one augmented copy of one of the corpus's `batches`."""
+
     def __init__(
         self, speech: TranscribedCorpus, alignments: Alignments, settings: Augmentation, bank: Filterbank, seed: int
     ) -> None:
@@ -55,7 +58,7 @@ class SegmentSampler:
         self._environment = Environment(settings, bank.rate)
 
     def segments(self, index: int) -> list[Segment]:
-        """Copy `index // batches` of batch `index % batches`. The same index always gives the same pieces."""
+        """Copy `index // batches` of batch `index % batches`. The same index always gives the same segments."""
         number, settings = index % self.batches, self._settings
         batch, alignment = self._speech.batch(number), self._alignments.alignment(number)
         random = np.random.default_rng([self._seed, index])
@@ -68,13 +71,13 @@ class SegmentSampler:
             for splice in sentence.fragments(random) if in_fragments else sentence.words(settings.max_words, random):
                 if random.random() < self._kept_share.get(utterance.speaker, 1):
                     alone = random.random() < settings.isolated_share
-                    take = (prosody.isolated if alone else prosody.running)(sentence, splice, settings, random)
-                    segments.append(self._segment(audio, batch.marks(i), take, alone, voices, random))
+                    prosody = (isolated if alone else running)(sentence, splice, settings, random)
+                    segments.append(self._segment(audio, batch.marks(i), prosody, alone, voices, random))
         segments += [self._background(voices, random) for _ in range(round(_BACKGROUND_SHARE * len(segments)))]
         return [segment for segment in segments if (segment.contexts != UNLABELLED).any()]
 
     def untranscribed_segments(self, recordings: Recordings, index: int) -> list[Segment]:
-        """One piece of each recording of a batch, with no labels."""
+        """One unlabelled segment from each recording of a batch."""
         batch = recordings.batch(index % len(recordings.batches))
         random = np.random.default_rng([self._seed, index, 1])
         voices, segments = [batch.audio(i) for i in batch.readable()], []
@@ -82,24 +85,25 @@ class SegmentSampler:
             energies = batch.energies[batch.frames(i)]
             frames, length = range(len(energies))[active_span(energies)], random.integers(*_UNTRANSCRIBED_FRAMES)
             frames = frames[random.integers(max(1, len(frames) - int(length))) :][: int(length)]
-            take = prosody.untranscribed(frames, self._settings, random)
-            segments.append(self._segment(audio, batch.marks(i), take, False, voices, random))
+            prosody = untranscribed(frames, self._settings, random)
+            segments.append(self._segment(audio, batch.marks(i), prosody, False, voices, random))
         return [segment for segment in segments if len(segment.energies)]
 
     def _segment(
         self,
         audio: np.ndarray,
         marks: Marks,
-        take: Prosody,
+        prosody: Prosody,
         alone: bool,
         voices: list[np.ndarray],
         random: np.random.Generator,
     ) -> Segment:
-        bank, contexts = self._bank, take.contexts[take.echo :]
-        sources = take.sources * bank.hop + (bank.length - bank.hop) // 2  # a frame stands for the hop at its centre
-        plan = FramePlan(sources, take.paces, np.exp(take.log_pitches), 10 ** (take.decibels / 20))
+        """Resynthesise one segment, then apply speed perturbation, a room, noise and a microphone."""
+        bank, contexts = self._bank, prosody.contexts[prosody.echo :]
+        sources = prosody.sources * bank.hop + (bank.length - bank.hop) // 2  # a frame stands for the hop at its centre
+        plan = FramePlan(sources, prosody.paces, np.exp(prosody.log_pitches), 10 ** (prosody.decibels / 20))
         samples = resynthesise(audio, marks, plan, bank.hop, random)
-        spoken = samples.reshape(-1, bank.hop)[take.contexts > 0]
+        spoken = samples.reshape(-1, bank.hop)[prosody.contexts > 0]
         power = speech_power(spoken.ravel() if len(spoken) else samples, bank.rate)
         if alone:
             fade = np.linspace(0, 1, bank.hop, dtype=np.float32)
@@ -110,7 +114,7 @@ class SegmentSampler:
 
         speed = log_uniform(self._settings.speed, random)
         samples = self._environment.reverberate(soxr.resample(samples, bank.rate * speed, bank.rate, "LQ"), random)
-        samples = self._environment.disturb(samples[round(take.echo * bank.hop / speed) :], power, voices, random)
+        samples = self._environment.disturb(samples[round(prosody.echo * bank.hop / speed) :], power, voices, random)
         energies = self._environment.capture(samples, bank, random)
         frames = ((np.arange(len(energies)) + bank.length / bank.hop / 2) * speed).astype(int)
         return Segment(energies, contexts.take(frames, mode="clip"))
@@ -122,5 +126,5 @@ class SegmentSampler:
 
 
 def _padded(values: np.ndarray, before: int, after: int) -> np.ndarray:
-    """As `np.pad`, which takes ten times as long."""
+    """As `np.pad`, which is ten times slower."""
     return np.concatenate([np.zeros(before, values.dtype), values, np.zeros(after, values.dtype)])

@@ -1,8 +1,8 @@
-"""Which frames of an aligned sentence make up each piece: a few of its words, or a word that nobody said.
+"""Choosing the frames of an aligned sentence that make up a segment: a few of its words, or a made-up word.
 
-The words of a corpus end in a handful of particles, and station names do not. So a *fragment* starts where a word
-does and stops after any syllable. On the way it may leap from the middle of a phone to the middle of the same phone
-elsewhere in the sentence, which keeps every transition between two phones as it was spoken.
+The words of a corpus end in a handful of particles, and station names do not. So a made-up word, or *fragment*, starts
+where a word does and stops after any syllable. On the way it may jump from the middle of a phone to the middle of the
+same phone elsewhere in the sentence. As in diphone synthesis, every transition stays as it was spoken.
 """
 
 from collections.abc import Iterator
@@ -16,14 +16,14 @@ from stationvoice_tools.align.transcript_graph import context_shape
 from stationvoice_tools.g2p.phones import CLASSES
 
 _SYLLABLE_SHARES = (0.3, 0.4, 0.2, 0.1)  # of fragments with one, two, three and four
-_LEAP_SHARE = 0.3  # of phones
+_JUMP_SHARE = 0.3  # of phones
 _AFTER_PAUSE_WEIGHT = 4.0  # only such a word starts as a word on its own does
 _OPEN_END_SHARE = 0.5  # of fragments that end in no stop are kept: final stops are rare, and hard to hear
-_PHONES_PER_FRAGMENT = 7  # of the sentence
+_PHONES_PER_FRAGMENT = 7  # one fragment is made for so many phones of the sentence
 
 
 class PhoneKinds(NamedTuple):
-    """For each phone. In a language whose phones are unknown, each counts as a vowel."""
+    """bool [phones] masks of the phonetic classes that splicing and prosody need."""
 
     vowel: np.ndarray
     coda: np.ndarray
@@ -32,6 +32,7 @@ class PhoneKinds(NamedTuple):
 
     @classmethod
     def of(cls, phones: tuple[str, ...], korean: bool) -> PhoneKinds:
+        """The masks for a phone set. In any language but Korean, every phone counts as a vowel."""
         if not korean:
             return cls(np.arange(len(phones)) != SILENCE, *np.zeros((3, len(phones)), bool))
         names = (
@@ -44,12 +45,14 @@ class PhoneKinds(NamedTuple):
 
 
 class Splice(NamedTuple):
-    frames: np.ndarray  # of the sentence
-    turns: np.ndarray  # [frames] which of the route's phones and pauses each belongs to, from 0
+    """The frames of a sentence that make up one segment."""
+
+    frames: np.ndarray  # indices into the sentence
+    units: np.ndarray  # [frames] which of the splice's phones and pauses each belongs to, from 0
 
 
 class AlignedSentence:
-    """A *unit* is one phone or pause of it."""
+    """One aligned utterance, from which splices are drawn. A *unit* is one of its phones or pauses."""
 
     def __init__(self, alignment: Alignment, kinds: PhoneKinds) -> None:
         self.kinds = kinds
@@ -68,7 +71,7 @@ class AlignedSentence:
         self._closes = kinds.coda[self._unit_phones] | (kinds.vowel[self._unit_phones] & ~kinds.coda[self._following])
 
     def words(self, most: int, random: np.random.Generator) -> Iterator[Splice]:
-        """All of the sentence, a few words at a time, and most often one."""
+        """Cut the whole sentence into splices of up to `most` words, most often one."""
         weights, first = np.cumsum(1 / np.arange(1, most + 1) ** 2), 0
         while first < len(self._word_starts):
             last = min(first + int(np.searchsorted(weights, random.uniform(0, weights[-1]))), len(self._word_ends) - 1)
@@ -77,20 +80,22 @@ class AlignedSentence:
             first = last + 1
 
     def fragments(self, random: np.random.Generator) -> Iterator[Splice]:
+        """Draw made-up words of one to four syllables, favouring those that end in a stop."""
         after_pause = np.append(SILENCE, self._unit_phones)[self._word_starts] == SILENCE
         weights = np.where(after_pause, _AFTER_PAUSE_WEIGHT, 1)
         tries = round(len(self._unit_phones) / _PHONES_PER_FRAGMENT / _OPEN_END_SHARE) or 1
         starts = random.choice(self._word_starts, tries, p=weights / weights.sum())
         for start, more in zip(starts, random.choice(len(_SYLLABLE_SHARES), tries, p=_SYLLABLE_SHARES), strict=True):
-            splice = self._wander(start, 1 + more, random)
+            splice = self._walk(start, 1 + more, random)
             if self.kinds.final_stop[self.phones[splice.frames[-1]]] or random.random() < _OPEN_END_SHARE:
                 yield splice
 
-    def _wander(self, unit: int, syllables: int, random: np.random.Generator) -> Splice:
+    def _walk(self, unit: int, syllables: int, random: np.random.Generator) -> Splice:
+        """Follow the sentence from `unit`, with random jumps, for so many syllables or until a pause."""
         phones: list[np.ndarray] = []
         while True:
             phone, landing = self._unit_phones[unit], unit
-            if (phones or self.kinds.vowel[phone]) and random.random() < _LEAP_SHARE:
+            if (phones or self.kinds.vowel[phone]) and random.random() < _JUMP_SHARE:
                 same = np.flatnonzero(self._unit_phones == phone)
                 landing = same[random.integers(len(same))]
             halves = (self._starts[unit], self._middles[unit]), (self._middles[landing], self._starts[landing + 1])

@@ -1,4 +1,4 @@
-"""`check`: what is wrong with a corpus, found before the hours of training."""
+"""The `check` subcommand, which finds a corpus's problems before the hours of training."""
 
 import collections
 import os
@@ -21,16 +21,19 @@ from stationvoice_tools.training.recipe import Recipe, read_recipe
 
 _SHOWN = 5  # of each kind
 _HEADER = ("problem", "where", "detail")
-_CHUNK = 256
+_IN_FLIGHT = 256  # utterances
 
 
 class Finding(NamedTuple):
+    """One problem, and the row where it is."""
+
     kind: str
     source: str
     detail: str
 
 
 def check(corpus: Path, tests: list[Path], data: Path | None, output: Path | None) -> int:
+    """Print the problems of a corpus or of a recipe's corpora, and list them in `output`. Returns the exit status."""
     recipe = read_recipe(corpus, data) if corpus.suffix == ".toml" else Recipe((Corpus(str(corpus)),))
     if output and output.exists() and not output.read_bytes().startswith("\t".join(_HEADER).encode()):
         raise StationVoiceError(f"{output} would be overwritten, and is not a list of problems: choose another name")
@@ -38,11 +41,10 @@ def check(corpus: Path, tests: list[Path], data: Path | None, output: Path | Non
     training = [utterance for part in recipe.corpus for utterance in read_corpus(Path(part.manifest))]
     testing = [utterance for path in tests for utterance in read_corpus(path)]
     findings, seconds = list(_overlaps(training, testing)), 0.0
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for first in range(0, len(training), _CHUNK):
-            for length, found in pool.map(lambda u: _examine(u, recipe, lexicon), training[first : first + _CHUNK]):
-                seconds += length
-                findings += found
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        for length, found in pool.map(lambda u: _examine(u, recipe, lexicon), training, buffersize=_IN_FLIGHT):
+            seconds += length
+            findings += found
     speakers = len({utterance.speaker for utterance in training} - {""}) or "unnamed"
     print(f"{len(training):,} utterances, {seconds / 3600:.2f} hours, {speakers} speakers")
     for kind, count in collections.Counter(finding.kind for finding in findings).items():
@@ -65,7 +67,7 @@ def _overlaps(training: list[Utterance], testing: list[Utterance]) -> Iterator[F
 
 
 def _examine(utterance: Utterance, recipe: Recipe, lexicon: Lexicon | None) -> tuple[float, list[Finding]]:
-    """Its length in seconds, and its problems."""
+    """An utterance's length in seconds, and its problems."""
     found, seconds = [], 0.0
     try:
         transcribe(utterance, lexicon)

@@ -1,9 +1,9 @@
-"""Recordings of noises and rooms, and mixing them into speech. Training and evaluation both use these."""
+"""Reading recordings, noises and room impulse responses, and mixing them. Used by training and by evaluation."""
 
 from pathlib import Path
 
 import numpy as np
-import scipy.fft
+lazy from scipy.signal import fftconvolve
 
 from stationvoice.audio.clipping import clipped_samples, peaks_of
 from stationvoice.audio.convert import Resampler, as_channels, to_mono
@@ -29,7 +29,7 @@ def is_clipped(channels: np.ndarray) -> bool:
 
 
 def measured_snr(samples: np.ndarray, rate: int) -> float:
-    """In dB, as the recogniser judges it. NaN if there is nothing to judge."""
+    """The SNR in dB, as the recogniser estimates it. NaN if the audio is too short or not finite."""
     if len(samples) < rate // 10 or not np.isfinite(samples).all():
         return np.nan
     bank = FeatureConfig().bank
@@ -37,12 +37,13 @@ def measured_snr(samples: np.ndarray, rate: int) -> float:
 
 
 def read_mono(path: Path, rate: int, max_seconds: float, start: float = 0.0, end: float | None = None) -> np.ndarray:
+    """float32 [samples] at `rate`, from `start` to `end` seconds of a file."""
     channels, source_rate = read_recording(path, max_seconds, start, end)
     return Resampler(source_rate, rate).push(to_mono(channels), last=True)
 
 
 def sound_files(place: str | Path | None) -> list[Path]:
-    """One file, or all in a folder and below it."""
+    """The audio file `place`, or all those in that folder and below it, sorted."""
     if place is None:
         return []
     files = [Path(place)] if Path(place).is_file() else sorted(Path(place).rglob("*"))
@@ -53,6 +54,7 @@ def sound_files(place: str | Path | None) -> list[Path]:
 
 
 def read_sounds(place: str | Path | None, rate: int) -> list[np.ndarray]:
+    """Each of `sound_files(place)` as mono at `rate`, cut to a minute."""
     sounds = []
     for path in sound_files(place):
         sounds.append(read_mono(path, rate, _MAX_SECONDS))
@@ -62,33 +64,46 @@ def read_sounds(place: str | Path | None, rate: int) -> list[np.ndarray]:
 
 
 def read_rooms(place: str | Path | None, rate: int) -> list[np.ndarray]:
-    """Impulse responses from their direct sound on, so that they delay nothing."""
+    """Room impulse responses, each cut to start at its direct sound, so that it adds no delay."""
     return [room[np.abs(room).argmax() :] for room in read_sounds(place, rate)]
 
 
 def convolve(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """Cut to the length of `samples`."""
-    room = room[: len(samples)]
-    size = scipy.fft.next_fast_len(len(samples) + len(room), real=True)
-    return scipy.fft.irfft(scipy.fft.rfft(samples, size) * scipy.fft.rfft(room, size), size)[: len(samples)]
+    """Convolve with an impulse response. The result has the length of `samples`."""
+    # The extra zero sets the FFT size with which released models were trained, and so keeps their last bits.
+    return fftconvolve(samples, np.pad(room[: len(samples)], (0, 1)))[: len(samples)]
 
 
 def speech_power(samples: np.ndarray, rate: int) -> float:
-    """The mean power of the louder half of the 20 ms frames: the S of every SNR here."""
+    """The mean power of the louder half of the 20 ms frames. Every SNR in the tools is relative to this."""
     length = min(rate // 50, len(samples))
     powers = np.sort(np.square(samples[: len(samples) // length * length].reshape(-1, length)).mean(axis=1))
     return float(powers[len(powers) // 2 :].mean())
 
 
 def excerpt(sound: np.ndarray, length: int, random: np.random.Generator) -> np.ndarray:
-    """From a random place, going round again if need be."""
+    """`length` samples of `sound` from a random start, wrapping round at its end."""
     start = int(random.integers(len(sound)))
     return np.resize(np.concatenate([sound[start : start + length], sound[: min(start, length)]]), length)
 
 
 def add_noise(samples: np.ndarray, noise: np.ndarray, power: float, snr_db: float) -> np.ndarray:
-    """`power` is that of the speech."""
+    """Add `noise`, scaled to lie `snr_db` under `power`, which is that of the speech."""
     noise_power = float(np.square(noise).mean(dtype=np.float64))
     if noise_power < 1e-20:
         return samples
     return samples + noise * np.float32(np.sqrt(power / noise_power / 10 ** (snr_db / 10)))
+
+
+def faded(samples: np.ndarray, rate: int) -> np.ndarray:
+    """Mono, with 10 ms fades that remove the clicks of a clip that was cut from running speech."""
+    ramp = np.minimum(1, np.arange(len(samples), dtype=np.float32) / (0.01 * rate))
+    return to_mono(as_channels(samples)) * ramp * ramp[::-1]
+
+
+def between_silences(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
+    """The clip with half a second of silence on either side, in white noise at an SNR of 25 to 50 dB."""
+    speech = faded(samples, rate)
+    padded = np.pad(speech, rate // 2)
+    noise = random.standard_normal(len(padded), np.float32)
+    return add_noise(padded, noise, speech_power(speech, rate), random.uniform(25, 50))

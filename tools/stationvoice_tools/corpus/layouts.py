@@ -1,4 +1,4 @@
-"""Public corpora as they come: Kaldi data folders, LibriSpeech and Zeroth, Common Voice, and KsponSpeech."""
+"""Readers for public corpus layouts: Kaldi data folders, LibriSpeech and Zeroth, Common Voice, and KsponSpeech."""
 
 import dataclasses
 import re
@@ -18,7 +18,7 @@ _KALDI_MARKS = re.compile(r"<(?:noise|sil|spn)>|\[(?:noise|laughter|vocalized-no
 
 
 def read_corpus(path: Path, transcribed: bool = True) -> list[Utterance]:
-    """A manifest, or a corpus in its own layout, which is told by its files."""
+    """The utterances of a manifest or a corpus, whose layout is detected from its files."""
     if not path.is_dir():
         found = list(_kspon_script(path)) if path.suffix == ".trn" else _table(path, transcribed)
     elif (path / "wav.scp").exists():
@@ -35,7 +35,7 @@ def read_corpus(path: Path, transcribed: bool = True) -> list[Utterance]:
 
 
 def _table(path: Path, transcribed: bool) -> list[Utterance]:
-    """Common Voice's tables are manifests, but for their audio being in clips/."""
+    """Read a manifest. Common Voice's tables are manifests whose audio is in clips/."""
     found = read_manifest(path, transcribed)
     if (path.parent / "clips").is_dir() and not found[0].path.exists():
         return [dataclasses.replace(u, path=u.path.parent / "clips" / u.path.name) for u in found]
@@ -43,7 +43,7 @@ def _table(path: Path, transcribed: bool) -> list[Utterance]:
 
 
 def _keyed(path: Path) -> Iterator[tuple[str, str, str]]:
-    """Each line's first word, the rest, and where it stands."""
+    """Yield each line's first word, the rest of it, and its file and row for messages."""
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         if words := line.split(maxsplit=1):
             yield words[0], "".join(words[1:]).strip(), f"{path}, row {number}"
@@ -101,7 +101,10 @@ def _kspon_script(path: Path) -> Iterator[Utterance]:
 
 
 def _kspon(audio: Path, text: str, source: str) -> Utterance:
-    """(spelling)/(as said); b/ l/ n/ o/ for noises and u/ for a lost word; / + * after fillers and broken words."""
+    """Strip KsponSpeech's markup.
+
+    It writes (spelling)/(as said); b/ l/ n/ o/ for noises; u/ for a lost word; / + * after fillers and broken words.
+    """
     fault = "a word is marked unintelligible" if re.search(r"\bu/", text) else ""
     text = re.sub(r"\([^()]*\)/?\(([^()]*)\)", r"\1", text)
     text = re.sub(r"(?<![A-Za-z])[blnou]/|[/+*]", "", text)

@@ -20,6 +20,8 @@ _COLUMNS = {
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
+    """A file, or its part from `start` to `end` seconds, with its speaker and normalised transcript."""
+
     path: Path
     speaker: str
     text: str
@@ -30,6 +32,7 @@ class Utterance:
 
 
 def read_manifest(path: Path, transcribed: bool = True) -> list[Utterance]:
+    """The utterances of a manifest. Its `text` column is required only if it is to be `transcribed`."""
     return [_utterance(row) for row in read_table(path, _COLUMNS, ("path", "text") if transcribed else ("path",))]
 
 
@@ -46,6 +49,7 @@ def _utterance(row: Row) -> Utterance:
 
 
 def seconds(text: str, source: str) -> float:
+    """Parse a time in seconds. `source` names the row in the error."""
     try:
         if 0 <= (time := float(text.replace(",", "."))) < 1e7:
             return time
@@ -55,6 +59,8 @@ def seconds(text: str, source: str) -> float:
 
 
 class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[[corpus]]` table of a recipe. `manifest` is anything that `read_corpus` accepts."""
+
     manifest: str
     name: str = ""
     licence: str = "not stated"

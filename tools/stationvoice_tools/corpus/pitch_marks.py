@@ -1,4 +1,4 @@
-"""Speech said again with another timing, melody and loudness, by pitch-synchronous overlap-add (TD-PSOLA)."""
+"""Pitch marks for TD-PSOLA, found by normalised cross-correlation of neighbouring periods."""
 
 from typing import NamedTuple
 
@@ -15,13 +15,14 @@ _UNVOICED_SECONDS = 0.004  # between marks where there is no pitch
 
 
 class Marks(NamedTuple):
-    """One for each glottal pulse, and evenly spaced between voiced stretches."""
+    """Pitch marks: one for each glottal pulse, and evenly spaced where the speech is unvoiced."""
 
     places: np.ndarray  # int32 samples, ascending
-    voiced: np.ndarray
+    voiced: np.ndarray  # bool, for each mark
 
 
 def pitch_marks(samples: np.ndarray, rate: int) -> Marks:
+    """The pitch marks of mono `samples`, including the first and the last sample."""
     low = scipy.signal.sosfiltfilt(scipy.signal.butter(2, (50, _TRACKED_HZ), "band", fs=rate, output="sos"), samples)
     low = (low * np.sign((low**3).sum()) / (np.abs(low).max() + 1e-20)).astype(np.float32)  # pulses point upwards
     return Marks(*_find_marks(low, rate // _PITCH_HZ[1], rate // _PITCH_HZ[0], round(_UNVOICED_SECONDS * rate)))
@@ -29,6 +30,7 @@ def pitch_marks(samples: np.ndarray, rate: int) -> Marks:
 
 @kernel
 def _match(samples: np.ndarray, first: int, lag: int, length: int) -> float:
+    """The normalised correlation, -1 to 1, of `length` samples from `first` with those `lag` later."""
     one, other = samples[first : first + length], samples[first + lag : first + lag + length]
     product, power = np.float32(0), np.float32(1e-12)
     for i in range(length):
@@ -39,6 +41,7 @@ def _match(samples: np.ndarray, first: int, lag: int, length: int) -> float:
 
 @kernel
 def _find_marks(low: np.ndarray, shortest: int, longest: int, even: int) -> tuple[np.ndarray, np.ndarray]:
+    """Step through the low-passed signal period by period. The periods and the `even` step are in samples."""
     places, voiced = np.zeros(len(low) // min(shortest // 2, even) + 2, np.int32), np.zeros(len(low), np.bool_)
     count, at, period = 1, even, 0
     while at < len(low) - 1:

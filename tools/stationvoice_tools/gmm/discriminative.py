@@ -1,6 +1,6 @@
-"""Discriminative training of the mixtures and their projection, by Adam on the criterion of mmi.py.
+"""Discriminative training of the GMMs and their feature projection, by Adam on the boosted MMI of mmi.py.
 
-Maximum likelihood fits each state to its own frames. This step also pushes rival states away from them.
+Maximum likelihood fits each state to its own frames. This step also pushes competing states away from them.
 """
 
 import functools
@@ -14,21 +14,23 @@ from stationvoice.kernels.arrays import offsets
 from stationvoice.kernels.jit import kernel
 from stationvoice_tools.compute.workspace import Workspace, fingerprint
 from stationvoice_tools.gmm.gaussians import Gaussians, best_gaussian
-from stationvoice_tools.gmm.mmi import MutualInformation
+from stationvoice_tools.gmm.mmi import BoostedMmi
 from stationvoice_tools.gmm.shards import Shards
 
-_SCALE = 0.12
+_SCALE = 0.12  # the acoustic scale
 _BOOST = 0.25
 _SHARDS_AT_ONCE = 8  # shuffled together, with a checkpoint after each such round
-_SAMPLE_SHARDS = 64  # that show which states follow which
-_BATCH = 64  # pieces
+_SAMPLE_SHARDS = 64  # from which the denominator's state bigram is counted
+_BATCH = 64  # segments
 _PARTS = 4  # of a batch, worked on side by side. Fixed, so that the model does not depend on the number of cores
-_RATES = (3e-2, 6e-3, 1.2e-3, 1.2e-4)  # constants, means, log sharpness, projection
+_RATES = (3e-2, 6e-3, 1.2e-3, 1.2e-4)  # constants, means, log inverse deviations, projection
 _MIN_ERROR = 1e-3  # a state with a smaller share of a frame's error gets no gradient
-_MOMENTUM, _DECAY = 0.9, 0.99
+_BETA1, _BETA2 = 0.9, 0.99
 
 
-class Start(NamedTuple):
+class InitialModel(NamedTuple):
+    """The model that discriminative training starts from. `key` fingerprints it."""
+
     key: str
     projection: np.ndarray
     tying: Tying
@@ -37,36 +39,31 @@ class Start(NamedTuple):
 
 class _Progress(NamedTuple):
     values: np.ndarray  # every parameter, end to end
-    momentum: np.ndarray
-    energy: np.ndarray
+    momentum: np.ndarray  # Adam's running mean of the gradient
+    mean_square: np.ndarray  # and of its square
     counts: np.ndarray  # rounds and steps done
 
 
-def discriminate(start: Start, shards: Shards, passes: int, work: Workspace) -> tuple[np.ndarray, Gaussians]:
-    """The new projection and Gaussians."""
+def discriminate(start: InitialModel, shards: Shards, passes: int, work: Workspace) -> tuple[np.ndarray, Gaussians]:
+    """Train for `passes` over all shards, with checkpoints. Returns the new projection and Gaussians."""
     return _Trainer(start, shards, work).train(passes)
 
 
 class _Trainer:
-    def __init__(self, start: Start, shards: Shards, work: Workspace) -> None:
+    def __init__(self, start: InitialModel, shards: Shards, work: Workspace) -> None:
         self._start, self._shards, self._work = start, shards, work
         self._table, self._size = start.tying.table().ravel(), start.projection.shape[1]
         model = start.gaussians
-        self._initial = (
-            model.constants,
-            model.means,
-            np.log(model.inverse_deviations),
-            np.zeros_like(start.projection),
-        )
+        no_shift = np.zeros_like(start.projection)
+        self._initial = model.constants, model.means, np.log(model.inverse_deviations), no_shift
         self._bounds = offsets(np.array([part.size for part in self._initial]))
-        sample = itertools.chain(
-            *work.map_here(self._labels, range(min(shards.count, 2 * shards.batches, _SAMPLE_SHARDS)))
-        )
-        self._criterion = MutualInformation(start.tying, sample, _SCALE, _BOOST)
+        sampled = range(min(shards.count, 2 * shards.batches, _SAMPLE_SHARDS))
+        sample = itertools.chain(*work.map_here(self._labels, sampled))
+        self._criterion = BoostedMmi(start.tying, sample, _SCALE, _BOOST)
         # The projection moves in whitened coordinates, since neighbouring frames are nearly the same.
         spliced = shards.shard(0).spliced(self._size).astype(np.float64)
-        strengths, directions = np.linalg.eigh(spliced.T @ spliced / max(1, len(spliced)))
-        self._whitening = (directions / np.sqrt(strengths + 1e-4 * strengths.mean() + 1e-6)).T.astype(np.float32)
+        eigenvalues, eigenvectors = np.linalg.eigh(spliced.T @ spliced / max(1, len(spliced)))
+        self._whitening = (eigenvectors / np.sqrt(eigenvalues + 1e-4 * eigenvalues.mean() + 1e-6)).T.astype(np.float32)
 
     def train(self, passes: int) -> tuple[np.ndarray, Gaussians]:
         random = np.random.default_rng(0)
@@ -78,27 +75,27 @@ class _Trainer:
         progress = self._work.load(name, _Progress) or fresh
         remaining = range(progress.counts[0], len(rounds))
         for number in self._work.track(remaining, len(remaining), "discriminative training"):
-            self._one_round(progress, rounds[number], pace=1 - number / len(rounds))
+            self._one_round(progress, rounds[number], rate_scale=1 - number / len(rounds))
             self._work.save(name, progress)
         return self._model(progress.values)
 
-    def _one_round(self, progress: _Progress, indices: list[int], pace: float) -> None:
+    def _one_round(self, progress: _Progress, indices: list[int], rate_scale: float) -> None:
         examples = list(itertools.chain(*self._work.map_here(self._examples, indices)))
-        rates = np.repeat(np.array(_RATES, np.float32) * np.float32(pace), np.diff(self._bounds))
+        rates = np.repeat(np.array(_RATES, np.float32) * np.float32(rate_scale), np.diff(self._bounds))
         order = np.random.default_rng(progress.counts[0]).permutation(len(examples))
         for batch in np.array_split(order, max(1, len(order) // _BATCH)):
             parts = [[examples[i] for i in part] for part in np.array_split(batch, _PARTS) if len(part)]
             gradient = functools.partial(self._gradient, *self._model(progress.values))
             total = functools.reduce(np.add, self._work.map_here(gradient, parts), np.zeros_like(rates))
             progress.counts[1] += 1
-            _adam(progress.values, progress.momentum, progress.energy, total, rates, progress.counts[1])
+            _adam(progress.values, progress.momentum, progress.mean_square, total, rates, progress.counts[1])
         progress.counts[0] += 1
 
     def _labels(self, index: int) -> list[np.ndarray]:
         return [states for _, states in self._examples(index)]
 
     def _examples(self, index: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each piece's spliced cepstra and states."""
+        """Each segment's spliced cepstra and tied states."""
         shard = self._shards.shard(index)
         spliced, states = shard.spliced(self._size), self._table[shard.contexts]
         return [(spliced[first:end], states[first:end]) for first, end in itertools.pairwise(shard.starts)]
@@ -110,9 +107,8 @@ class _Trainer:
     def _model(self, values: np.ndarray) -> tuple[np.ndarray, Gaussians]:
         constants, means, log_inverse_deviations, shift = self._parts(values)
         first = self._start.gaussians
-        constants = constants + (log_inverse_deviations - self._initial[2]).sum(
-            axis=1
-        )  # each Gaussian stays normalised
+        # Each Gaussian stays normalised.
+        constants = constants + (log_inverse_deviations - self._initial[2]).sum(axis=1)
         gaussians = Gaussians(first.sizes, constants, means, np.exp(log_inverse_deviations))
         return self._start.projection + shift @ self._whitening, gaussians
 
@@ -143,11 +139,14 @@ def _backward(
     of_means: np.ndarray,
     of_log_inverse_deviations: np.ndarray,
 ) -> np.ndarray:
-    """Add up the Gaussians' gradients, and return those of the features. `errors` is rivals' less own occupancy."""
+    """Accumulate the Gaussians' gradients into the `of_` arrays, and return that of the features.
+
+    `errors` is [frames, states]: the denominator's occupancy less the numerator's.
+    """
     of_features = np.zeros_like(features)
     for t in range(len(features)):
         x, of_x, row = features[t], of_features[t], errors[t]
-        # The errors that are kept must still add up to nothing, or the projection would shrink all features.
+        # The errors that are kept must still sum to zero, or the projection would shrink all features.
         pushed, pulled = np.float32(0), np.float32(0)
         for state in range(len(row)):
             row[state] = row[state] if abs(row[state]) > np.float32(_MIN_ERROR) else np.float32(0)
@@ -168,10 +167,16 @@ def _backward(
 
 @kernel
 def _adam(
-    values: np.ndarray, momentum: np.ndarray, energy: np.ndarray, gradient: np.ndarray, rates: np.ndarray, step: int
+    values: np.ndarray,
+    momentum: np.ndarray,
+    mean_square: np.ndarray,
+    gradient: np.ndarray,
+    rates: np.ndarray,
+    step: int,
 ) -> None:
-    correction = np.float32(np.sqrt(1 - _DECAY**step) / (1 - _MOMENTUM**step))
+    """One step of Adam (Kingma and Ba, 2015) up the gradient, in place."""
+    correction = np.float32(np.sqrt(1 - _BETA2**step) / (1 - _BETA1**step))
     for i in range(len(values)):
-        momentum[i] += np.float32(1 - _MOMENTUM) * (gradient[i] - momentum[i]) + np.float32(1e-20)
-        energy[i] += np.float32(1 - _DECAY) * (gradient[i] * gradient[i] - energy[i]) + np.float32(1e-20)
-        values[i] += rates[i] * correction * momentum[i] / (np.sqrt(energy[i]) + np.float32(1e-3))
+        momentum[i] += np.float32(1 - _BETA1) * (gradient[i] - momentum[i]) + np.float32(1e-20)
+        mean_square[i] += np.float32(1 - _BETA2) * (gradient[i] * gradient[i] - mean_square[i]) + np.float32(1e-20)
+        values[i] += rates[i] * correction * momentum[i] / (np.sqrt(mean_square[i]) + np.float32(1e-3))

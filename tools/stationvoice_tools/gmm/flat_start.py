@@ -1,4 +1,4 @@
-"""Aligning the corpus as recorded: a flat start, monophones, then triphones, all on cepstra with deltas."""
+"""The bootstrap aligner: Viterbi training of monophones and then triphones from a flat start, on MFCCs with deltas."""
 
 import functools
 from collections.abc import Callable
@@ -30,7 +30,7 @@ _TRIPHONE_MIN_FRAMES = 80.0
 
 
 class FlatStartAligner:
-    """Trains itself when made. Utterances that would not align are added to `speech.skipped`."""
+    """A small GMM-HMM that the constructor trains. Utterances that do not align are added to `speech.skipped`."""
 
     def __init__(self, speech: TranscribedCorpus, korean: bool, work: Workspace) -> None:
         self._speech, self.korean, self._work = speech, korean, work
@@ -53,13 +53,17 @@ class FlatStartAligner:
         skip_misfits(speech, self, work)
 
     def alignment(self, index: int) -> Alignment:
+        """The alignment of a batch, checkpointed."""
         return self._work.step(f"alignment-{self.key}-{index}", Alignment, lambda: self._align(index)[0])
 
     def _use(self, tying: Tying, name: str, statistics: Callable[[], ContextStatistics]) -> None:
+        """Switch to `tying`, with one Gaussian for each state."""
         self.tying, self._table = tying, tying.table().ravel()
         self._model = self._work.step(f"{name}-{self.key}", Gaussians, lambda: single_gaussians(tying, statistics()))
 
     def _refine(self, name: str, schedule: tuple[int, ...]) -> None:
+        """Realign and re-estimate once for each entry of `schedule`, splitting towards that many Gaussians."""
+
         def statistics(index: int) -> np.ndarray:
             features, contexts = self._aligned_frames(index)
             return self._model.statistics(features, self._table[contexts])
@@ -74,7 +78,7 @@ class FlatStartAligner:
             self._model = self._work.step(f"{name}-{self.key}-{number}", Gaussians, functools.partial(one_pass, total))
 
     def _align(self, index: int) -> tuple[Alignment, np.ndarray]:
-        """Also gives the features."""
+        """A batch's alignment and its features."""
         batch, transcripts = self._speech.batch(index), self._speech.graphs(index)
         features, scorer = self._features(batch), self._model.scorer()
 
@@ -84,7 +88,7 @@ class FlatStartAligner:
         return align_batch(batch, transcripts, self._table, score, _SILENCE_BONUS), features
 
     def _aligned_frames(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """Their features and contexts."""
+        """The features and contexts of the frames of a batch that aligned."""
         alignment, features = self._align(index)
         aligned = alignment.contexts != UNALIGNED
         return features[aligned], alignment.contexts[aligned]

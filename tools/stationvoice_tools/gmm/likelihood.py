@@ -1,8 +1,8 @@
-"""Maximum-likelihood training on the augmented pieces: LDA, MLLT, trees, and mixture splitting."""
+"""Maximum-likelihood training on the augmented segments: LDA, MLLT, state tying, and mixture splitting."""
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,23 +18,23 @@ from stationvoice_tools.gmm.flat_start import FlatStartAligner
 from stationvoice_tools.gmm.gaussians import Gaussians, moments
 from stationvoice_tools.gmm.settings import ModelSettings, TreeSettings
 from stationvoice_tools.gmm.shards import Shards
-from stationvoice_tools.gmm.thresholds import Choice, choose_thresholds, lowest_threshold
-
-Result = TypeVar("Result")
+from stationvoice_tools.gmm.thresholds import ThresholdChoice, choose_thresholds, lowest_threshold
 
 _COPIES = 4  # of the corpus, for each estimate
-_PRIOR_CHOICES = 0.2  # of each shared Gaussian by each state
+_PRIOR_COUNT = 0.2  # a pseudo-count for each state's use of each shared Gaussian
 _MLLT_ROUNDS = 3
 _MLLT_FRAMES = 200_000
 _GROWTH = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1, 1, 1, 0, 0)  # the share of all Gaussians wanted after each pass
 
 
 class Estimate(NamedTuple):
+    """The maximum-likelihood model. `key` fingerprints it, and `choice` has its trees' thresholds."""
+
     key: str
     projection: np.ndarray
     tying: Tying
     gaussians: Gaussians
-    choice: Choice
+    choice: ThresholdChoice
 
 
 class _Projection(NamedTuple):
@@ -42,6 +42,8 @@ class _Projection(NamedTuple):
 
 
 class LikelihoodTrainer:
+    """Trains the GMM-HMM on shards whose labels stay those of the bootstrap aligner."""
+
     def __init__(
         self,
         settings: ModelSettings,
@@ -57,6 +59,7 @@ class LikelihoodTrainer:
         self._copies = min(_COPIES, copies)
 
     def train(self) -> Estimate:
+        """Estimate the projection, grow the trees and split the mixtures, with a checkpoint after each step."""
         settings, work = self._settings, self._work
         key = fingerprint(self._shards.key, settings.transform, settings.dimensions)
         projection = work.step(f"projection-{key}", _Projection, self._projection).matrix
@@ -67,7 +70,7 @@ class LikelihoodTrainer:
         return Estimate(key, projection, tying, self._grown(model, table, projection, f"mixtures-{key}"), choice)
 
     def codebooks(self, estimate: Estimate) -> tuple[Gaussians, Codebooks]:
-        """Each tree's frames get one mixture, and each of its leaves weighs that mixture's Gaussians for itself."""
+        """Train state-clustered tied mixtures: each tree has one codebook, and each of its leaves its own weights."""
         tying, projection, roots = estimate.tying, estimate.projection, trees.monophones(estimate.tying.phones)
         leaf_of, tree_of = tying.table().ravel(), roots.table().ravel()
         start = single_gaussians(roots, self._context_statistics(projection))
@@ -79,7 +82,7 @@ class LikelihoodTrainer:
             within = model.assign(x, tree_of[contexts]) - first_gaussians[tree_of[contexts]]
             return np.bincount(first_weights[leaf_of[contexts]] + within, minlength=first_weights[-1])
 
-        counts = functools.reduce(np.add, self._map(projection, choices)) + _PRIOR_CHOICES
+        counts = functools.reduce(np.add, self._map(projection, choices)) + _PRIOR_COUNT
         totals = np.repeat(np.add.reduceat(counts, first_weights[:-1]), np.diff(first_weights))
         weights = np.round(np.log(totals / counts) / WEIGHT_STEP).clip(0, 255).astype(np.uint8)
         return model.unweighted(), Codebooks(model.sizes, users.astype(np.int32), weights)
@@ -95,10 +98,10 @@ class LikelihoodTrainer:
             model = work.step(f"{name}-{number}", Gaussians, functools.partial(one_pass, model, number))
         return model
 
-    def _map(
+    def _map[Result](
         self, projection: np.ndarray | None, function: Callable[[np.ndarray, np.ndarray], Result], turn: int = 0
     ) -> Iterator[Result]:
-        """Apply `function` to the features and contexts of each shard of a few copies: other ones at each turn."""
+        """Apply `function` to the features and contexts of each shard of a few copies. `turn` selects the copies."""
 
         def on_shard(index: int) -> Result:
             shard = self._shards.shard(index % self._shards.count)
@@ -113,7 +116,7 @@ class LikelihoodTrainer:
         seen = merge_statistics(self._map(projection, context_statistics))
         return seen._replace(moments=seen.moments / self._copies)
 
-    def _tie(self, seen: ContextStatistics) -> tuple[Tying, Choice]:
+    def _tie(self, seen: ContextStatistics) -> tuple[Tying, ThresholdChoice]:
         settings, questions = self._tree_settings, self._aligner.questions
         grown = trees.grow_trees(seen, questions, lowest_threshold(settings), settings.min_frames)
         choice = choose_thresholds(settings, grown, self._speech.phone_counts)

@@ -1,8 +1,9 @@
-"""Boosted maximum mutual information without lattices, for either scorer:
+"""Lattice-free boosted maximum mutual information (MMI), for either scorer:
 
-    log P(piece | its own states) - log P(piece | any sequence of states)
+    log P(segment | its own states) - log P(segment | any sequence of states)
 
-A rival path earns a little for each frame where its phone is wrong (the *boost*), which asks for a margin.
+The first term is the numerator and the second the denominator. A path gains a little, the *boost*, for each frame where
+its phone is wrong, which enforces a margin. See Povey et al. (2008) for boosting, and (2016) for lattice-free MMI.
 """
 
 from collections.abc import Iterable
@@ -15,12 +16,12 @@ from stationvoice.kernels.arrays import offsets
 from stationvoice.kernels.jit import kernel
 
 _SLACK = 4  # frames that a boundary of the alignment may move
-_LEAK = 1e-4  # of the probability may jump to any node at any frame, so that no path is impossible
+_LEAK = 1e-4  # leaky HMM: this share may jump to any node at any frame, so that no path is impossible
 _NEGLIGIBLE = 1e-7  # a node with a smaller share of the probability passes none on
 
 
 class StateLoop(NamedTuple):
-    """Any sequence of tied states, weighted by how often one followed another in training."""
+    """The denominator graph: a bigram of tied states, as sparse arcs."""
 
     first_arc: np.ndarray  # [states + 1]
     targets: np.ndarray
@@ -30,17 +31,19 @@ class StateLoop(NamedTuple):
 
     @classmethod
     def of(cls, follows: np.ndarray) -> StateLoop:
-        """`follows[a, b]` counts changes from state a to b. Its last row and column stand for a piece's edges."""
-        chances = follows / np.maximum(follows.sum(axis=1, keepdims=True), 1)
+        """`follows[a, b]` counts changes from state a to b. Its last row and column stand for a segment's edges."""
+        probabilities = follows / np.maximum(follows.sum(axis=1, keepdims=True), 1)
         sources, targets = np.nonzero(follows[:-1, :-1])
         first_arc = offsets(np.bincount(sources, minlength=len(follows) - 1))
-        weights = chances[sources, targets], chances[-1, :-1] + _LEAK, (follows[:-1, -1] > 0) + _LEAK
+        weights = probabilities[sources, targets], probabilities[-1, :-1] + _LEAK, (follows[:-1, -1] > 0) + _LEAK
         return cls(first_arc.astype(np.uint32), targets.astype(np.uint32), *(w.astype(np.float32) for w in weights))
 
 
-class MutualInformation:
+class BoostedMmi:
+    """The gradient of the boosted MMI loss."""
+
     def __init__(self, tying: Tying, examples: Iterable[np.ndarray], scale: float, boost: float) -> None:
-        """`examples` are the states of many pieces, frame by frame. `scale` flattens the scores."""
+        """`examples` are the frame-level states of many segments, for the bigram. `scale` is the acoustic scale."""
         edge = tying.states
         follows = np.zeros((edge + 1, edge + 1), np.float32)
         for states in examples:
@@ -50,7 +53,7 @@ class MutualInformation:
         self._phone_starts = np.append(0, tying.tree_starts()[::STATES_PER_PHONE])
 
     def errors(self, scores: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """For one piece, the rivals' occupancy less its own: the gradient of the loss by the scaled scores."""
+        """The loss's gradient by one segment's scaled [frames, states] scores: denominator less numerator occupancy."""
         likelihoods = np.exp(_scaled_and_boosted(scores, states, self._phone_starts, self._scale, self._boost))
         occupancy = loop_occupancy(likelihoods, self._loop)
         subtract_chain_occupancy(likelihoods, states, occupancy)
@@ -61,7 +64,7 @@ class MutualInformation:
 def _scaled_and_boosted(
     scores: np.ndarray, states: np.ndarray, phone_starts: np.ndarray, scale: float, boost: float
 ) -> np.ndarray:
-    """Also bring each frame's scores to between -15 and 0, so that no product of likelihoods underflows."""
+    """Scale and boost the scores, and bring each frame's to between -15 and 0, so that no product underflows."""
     scores = scores.copy()
     for t in range(len(scores)):
         row, phone = scores[t], np.searchsorted(phone_starts, states[t], side="right")
@@ -76,7 +79,7 @@ def _scaled_and_boosted(
 
 @kernel
 def loop_occupancy(likelihoods: np.ndarray, loop: StateLoop) -> np.ndarray:
-    """Forward-backward: how likely each state is at each frame. Staying in a state is free, as it is in the decoder."""
+    """[frames, states] posteriors in the denominator, by forward-backward. Self-loops are free, as in the decoder."""
     frames, states = likelihoods.shape
     first_arc, targets, weights, initial, final = loop
     forward = np.empty((frames, states), np.float32)
@@ -116,7 +119,7 @@ def loop_occupancy(likelihoods: np.ndarray, loop: StateLoop) -> np.ndarray:
 
 @kernel
 def subtract_chain_occupancy(likelihoods: np.ndarray, labels: np.ndarray, occupancy: np.ndarray) -> None:
-    """The same for the aligned states `labels` alone, whose boundaries may each move by `_SLACK` frames."""
+    """Subtract the numerator's posteriors from `occupancy`. Each boundary in `labels` may move by `_SLACK` frames."""
     frames = len(labels)
     chain, places = np.empty(frames, np.int32), np.empty(frames, np.int32)
     nodes = 0

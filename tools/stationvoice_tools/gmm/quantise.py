@@ -1,4 +1,4 @@
-"""Float models to 8 bits."""
+"""Quantising GMMs to 8 bits."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ _TOP_UNSIGNED_CODE = 255
 
 
 def quantise_mixtures(model: DiagonalGmms) -> DiagonalGmms:
-    """Each dimension gets its own steps, spanning the values that it has."""
+    """Round means and roots of inverse deviations to uint8, with steps that span each dimension's range."""
     offset, mean_step, root_step = model.scales
     means, roots = offset + mean_step * model.mean_codes, root_step * model.root_codes
     offset = means.min(axis=0)

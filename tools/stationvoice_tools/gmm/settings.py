@@ -12,12 +12,16 @@ Positive = Annotated[float, Meta(gt=0, le=1e9)]
 
 
 class TreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How far the phonetic decision trees are split. Thresholds are gains in log likelihood."""
+
     thresholds: ThresholdRule = "single"
     threshold: Positive = 800.0  # for `single`; `refit` sweeps around it
     min_frames: Positive = 50.0
 
 
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The feature transform, and the size and training of the GMMs."""
+
     transform: Literal["lda+mllt", "deltas"] = "lda+mllt"
     dimensions: Annotated[int, Meta(ge=4, le=MAX_DIMENSIONS)] = 40
     gaussians: Annotated[int, Meta(ge=1, le=MAX_GAUSSIANS // 2)] = 5000

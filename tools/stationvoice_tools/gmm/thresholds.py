@@ -24,23 +24,28 @@ SWEEP = np.array([50, 100, 200, 300, 400, 500]) / 200  # the paper's thresholds,
 
 
 class Line(NamedTuple):
+    """A regression line, with its correlation coefficient if it was fitted here."""
+
     intercept: float
     slope: float
     correlation: float = float("nan")
 
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray) -> Line:
-        """Least squares. Where either side is constant, the line is level."""
+        """Fit by least squares. If either variable is constant, the line is level."""
         if np.ptp(x) == 0 or np.ptp(y) == 0:
             return cls(float(np.mean(y)), 0.0, 0.0)
         slope, intercept = np.polyfit(x, y, 1)
         return cls(float(intercept), float(slope), float(np.corrcoef(x, y)[0, 1]))
 
     def at(self, x: np.ndarray) -> np.ndarray:
+        """The line's value at `x`."""
         return self.intercept + self.slope * x
 
 
 class RateModel(NamedTuple):
+    """A regression of the clustering rate, or of its log10, on P_Count or S_Count."""
+
     line: Line
     on_p_count: bool
     logarithmic: bool
@@ -50,6 +55,7 @@ class RateModel(NamedTuple):
         return p_counts if self.on_p_count else s_counts, np.log10(rates) if self.logarithmic else rates
 
     def log_rates(self, p_counts: np.ndarray, s_counts: np.ndarray) -> np.ndarray:
+        """The predicted log10 of each tree's clustering rate."""
         predicted = self.line.at(p_counts if self.on_p_count else s_counts)
         return predicted if self.logarithmic else np.log10(np.maximum(predicted, 1))  # a frequent phone's goes negative
 
@@ -62,20 +68,23 @@ class RateToThreshold(NamedTuple):
     beyond: tuple[float, float]
 
     def thresholds(self, log_rates: np.ndarray) -> np.ndarray:
+        """The threshold for each log10 of a clustering rate."""
         low, high = self.limits
         between = self.line.at(np.log(np.clip(log_rates, low, high))).clip(min(self.beyond), max(self.beyond))
         return np.select([log_rates <= low, log_rates >= high], self.beyond, between)
 
 
-PAPER_MODELS = {
-    "model1": RateModel(Line(36.7, -0.116), on_p_count=True, logarithmic=False),
-    "model2": RateModel(Line(40.2, -0.038), on_p_count=False, logarithmic=False),
-    "model4": RateModel(Line(1.538, -0.001), on_p_count=False, logarithmic=True),
-}
+PAPER_MODELS = frozendict(
+    model1=RateModel(Line(36.7, -0.116), on_p_count=True, logarithmic=False),
+    model2=RateModel(Line(40.2, -0.038), on_p_count=False, logarithmic=False),
+    model4=RateModel(Line(1.538, -0.001), on_p_count=False, logarithmic=True),
+)
 PAPER_MAPPING = RateToThreshold(Line(396.17, -995.7), limits=(0.94, 1.44), beyond=(500.0, 10.0))
 
 
-class Choice(NamedTuple):
+class ThresholdChoice(NamedTuple):
+    """Each tree's threshold, the counts and clustering rate behind it, and a description of the rule."""
+
     thresholds: np.ndarray  # one for each tree
     p_counts: np.ndarray
     s_counts: np.ndarray
@@ -97,7 +106,8 @@ def lowest_threshold(settings: TreeSettings) -> float:
     return min(lowest, *PAPER_MAPPING.beyond) if settings.thresholds in PAPER_MODELS else lowest
 
 
-def choose_thresholds(settings: TreeSettings, trees: Sequence[Tree], p_counts: np.ndarray) -> Choice:
+def choose_thresholds(settings: TreeSettings, trees: Sequence[Tree], p_counts: np.ndarray) -> ThresholdChoice:
+    """Apply the rule `settings.thresholds` to fully grown trees."""
     sweep = settings.threshold * SWEEP
     triphones = np.array([max(1, tree.triphones) for tree in trees])
     s_counts = S_COUNT_PER_TRIPHONE * triphones
@@ -117,7 +127,7 @@ def choose_thresholds(settings: TreeSettings, trees: Sequence[Tree], p_counts: n
     else:
         thresholds = PAPER_MAPPING.thresholds(PAPER_MODELS[settings.thresholds].log_rates(p_counts, s_counts))
         explanation = f"the paper's {settings.thresholds}"
-    return Choice(thresholds, p_counts, s_counts, rates, explanation)
+    return ThresholdChoice(thresholds, p_counts, s_counts, rates, explanation)
 
 
 def _fit_mapping(sweep: np.ndarray, swept_rates: np.ndarray) -> RateToThreshold:

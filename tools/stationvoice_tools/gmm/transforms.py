@@ -11,16 +11,16 @@ _MLLT_SWEEPS = 10
 
 
 def deltas(config: FeatureConfig) -> np.ndarray:
-    """The cepstra, their slope over five frames, and the slope of that."""
+    """The [3 * cepstra, spliced] projection that gives the cepstra, their deltas over five frames, and delta-deltas."""
     slope = np.arange(-2, 3) / 10
     filters = [np.pad(taps, config.context - len(taps) // 2) for taps in ([1.0], slope, np.convolve(slope, slope))]
     return np.kron(filters, np.eye(config.cepstra)).astype(np.float32)
 
 
 def lda(scatter: np.ndarray, class_sums: np.ndarray, class_counts: np.ndarray, dimensions: int) -> np.ndarray:
-    """The directions that best tell the classes apart, scaled to unit variance within a class.
+    """Linear discriminant analysis: a [dimensions, inputs] projection, scaled to unit variance within a class.
 
-    `scatter` is the sum of x x' over all frames.
+    `scatter` is the sum of x x' over all frames, and `class_sums` is [classes, inputs].
     """
     seen, frames = class_counts > 0, class_counts.sum()
     of_means = (class_sums[seen].T / class_counts[seen]) @ class_sums[seen] / frames

@@ -17,6 +17,8 @@ from stationvoice_tools.gmm.gaussians import mean_and_variance, variance_floor
 
 
 class Split(NamedTuple):
+    """An inner node: a question about the left or right phone, and its gain in log likelihood."""
+
     gain: float
     side: int
     question: int
@@ -25,10 +27,14 @@ class Split(NamedTuple):
 
 
 class Tree(NamedTuple):
+    """The fully grown tree of one state of one phone."""
+
     root: Split | None
     triphones: int  # distinct ones seen
 
     def leaves(self, threshold: float) -> int:
+        """How many leaves it has when cut at `threshold`."""
+
         def count(node: Split | None) -> int:
             return 1 if node is None or node.gain <= threshold else count(node.yes) + count(node.no)
 
@@ -41,7 +47,7 @@ def class_questions(phones: Sequence[str], classes: Mapping[str, str]) -> np.nda
 
 
 def clustered_questions(statistics: ContextStatistics, phones: int) -> np.ndarray:
-    """For a language whose phonetic classes nobody gave: every cluster of phones that sound alike."""
+    """[questions, phones] for a language with no given classes, by agglomerative clustering of the phones' means."""
     _, phone, _, position = np.unravel_index(statistics.contexts, context_shape(phones))
     pooled = np.zeros((phones, STATES_PER_PHONE, statistics.moments.shape[1]))
     np.add.at(pooled, (phone, position), statistics.moments)
@@ -62,13 +68,13 @@ def _with_single_phones(questions: list[np.ndarray], phones: int) -> np.ndarray:
 
 
 def grow_trees(statistics: ContextStatistics, questions: np.ndarray, min_gain: float, min_frames: float) -> list[Tree]:
-    """One tree for each state of each phone but silence."""
+    """Grow one tree for each state of each phone but silence (Young, Odell and Woodland, 1994)."""
     phones = questions.shape[1]
     left, phone, right, position = np.unravel_index(statistics.contexts, context_shape(phones))
     floor = variance_floor(statistics.moments.sum(axis=0))
 
     def likelihood(rows: np.ndarray) -> np.ndarray:
-        """Less the terms that cancel in a gain."""
+        """The log likelihood under one Gaussian, less the terms that cancel in a gain."""
         return -0.5 * rows[..., 0] * np.log(np.maximum(mean_and_variance(rows)[1], floor)).sum(axis=-1)
 
     def grow(answers: np.ndarray, rows: np.ndarray) -> Split | None:
@@ -116,5 +122,6 @@ def tie(phones: Sequence[str], questions: np.ndarray, trees: Sequence[Tree], thr
 
 
 def monophones(phones: Sequence[str]) -> Tying:
+    """The tying that ignores context: one state for each position of each phone."""
     trees = [Tree(None, 1)] * ((len(phones) - 1) * STATES_PER_PHONE)
     return tie(phones, np.zeros((0, len(phones)), np.uint8), trees, [0.0] * len(trees))

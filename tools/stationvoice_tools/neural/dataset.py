@@ -1,9 +1,13 @@
-"""Pieces, stacked into batches of like length. A *pool* is the batches that are shuffled together."""
+"""Segments stacked into padded batches of similar length. A *pool* is a group of batches that are shuffled together."""
 
+import multiprocessing
+import os
+import threading
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import threadpoolctl
 import torch
 from torch.utils.data import DataLoader, Dataset
 
@@ -22,11 +26,13 @@ _MAX_MASKED_FRAMES = 5
 
 
 class Batch(NamedTuple):
-    spectra: torch.Tensor  # [pieces, frames, bands]
-    states: torch.Tensor  # [pieces, frames], or UNLABELLED, or PADDING
+    """Padded log-mel spectra and their labels."""
+
+    spectra: torch.Tensor  # [segments, frames, bands]
+    states: torch.Tensor  # [segments, frames], or UNLABELLED, or PADDING
 
     def spec_augmented(self, seed: int) -> torch.Tensor:
-        """The spectra, each with a few bands and a few frames replaced by their mean."""
+        """SpecAugment (Park et al., 2019): one frequency mask and one time mask a segment, filled with the mean."""
         (segments, frames, _), device = self.spectra.shape, self.spectra.device
         draws = torch.rand((4, segments, 1), generator=torch.Generator(device).manual_seed(seed), device=device)
         present = self.states != PADDING
@@ -41,20 +47,24 @@ class Batch(NamedTuple):
 
 
 class Pool(NamedTuple):
-    """Batches end to end, so that they pass between processes and to a GPU in one piece."""
+    """Batches end to end, so that they pass between processes and to a GPU as one tensor."""
 
     spectra: torch.Tensor
     states: torch.Tensor
     shapes: list[tuple[int, int]]
 
     def batches(self, device: torch.device) -> list[Batch]:
+        """The pool's batches, on `device`."""
         sizes = [segments * frames for segments, frames in self.shapes]
         parts = self.spectra.to(device).float().split(sizes), self.states.to(device).long().split(sizes), self.shapes
         return [Batch(x.view(*shape, BANDS), y.view(*shape)) for x, y, shape in zip(*parts, strict=True)]
 
 
 class SegmentDataset(Dataset[Pool]):
-    """So many copies of the corpus. Each shard of it comes with one batch of every untranscribed corpus."""
+    """The pools of `copies` augmented copies of the corpus, in batches of about `batch_frames`.
+
+    `table` maps contexts to tied states. Each shard comes with one batch of every `untranscribed` corpus.
+    """
 
     def __init__(
         self,
@@ -94,5 +104,22 @@ class SegmentDataset(Dataset[Pool]):
         return Pool(torch.from_numpy(spectra), torch.from_numpy(labels), shapes)
 
     def pools(self, numbers: Sequence[int], workers: int) -> Iterator[Pool]:
-        """In order, made by other processes: augmenting is mostly Python, and one core could not feed a GPU."""
-        return iter(DataLoader(self, batch_size=None, sampler=numbers, num_workers=min(workers, len(numbers))))
+        """These pools in order, made by worker processes: augmentation is mostly Python, and holds the GIL."""
+        multiprocessing.set_forkserver_preload([__name__])  # import torch once, and not in every worker
+        workers = min(workers, len(numbers))
+        return iter(DataLoader(self, None, sampler=numbers, num_workers=workers, worker_init_fn=_start_worker))
+
+
+def _start_worker(_: int) -> None:
+    """Compute on one thread, and exit with the training process, even if that is killed.
+
+    torch's own watchdog watches the worker's parent. That is the fork server, which in turn waits for its workers.
+    """
+    threadpoolctl.threadpool_limits(1)
+
+    def exit_with_trainer() -> None:
+        if trainer := multiprocessing.parent_process():
+            trainer.join()
+            os._exit(1)
+
+    threading.Thread(target=exit_with_trainer, daemon=True).start()

@@ -19,7 +19,7 @@ _PREFIX = "model.encoder."
 
 
 class _Convolution(nn.Conv1d):
-    """Of [pieces, frames, channels], as a matrix product: cuDNN would plan anew for every shape of batch."""
+    """A convolution of [segments, frames, channels] as a matrix product: cuDNN would plan anew for every shape."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         windows = functional.pad(x, (0, 0, 1, 1)).unfold(1, TAPS, self.stride[0]).flatten(2)
@@ -43,6 +43,8 @@ class _Attention(nn.Module):
 
 
 class Layer(nn.Module):
+    """A pre-norm transformer layer."""
+
     def __init__(self, width: int, heads: int, inner: int) -> None:
         super().__init__()
         self.self_attn = _Attention(width, heads)
@@ -55,6 +57,8 @@ class Layer(nn.Module):
 
 
 class Encoder(nn.Module):
+    """Two convolutions, the transformer layers, and a linear head that scores the tied states."""
+
     def __init__(self, width: int, heads: int, inner: int, layers: int, states: int) -> None:
         super().__init__()
         self.heads = heads
@@ -65,7 +69,7 @@ class Encoder(nn.Module):
         self.positions = nn.Buffer(torch.from_numpy(positions(width, _MAX_STEPS)), persistent=False)
 
     def forward(self, spectra: torch.Tensor, present: torch.Tensor | None = None) -> torch.Tensor:
-        """[pieces, frames, bands] -> scores [pieces, steps, states]. `present` is false for frames of padding."""
+        """[segments, frames, bands] -> scores [segments, steps, states]. `present` is false for padding frames."""
         x = functional.gelu(self.conv2(functional.gelu(self.conv1(spectra))))
         x = x + self.positions[: x.shape[1]]
         for layer in self.layers:
@@ -77,11 +81,11 @@ def autocast(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware has it: several times faster than float32. Emulated, it is slower."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast("cpu", torch.bfloat16, torch.cpu.get_capabilities().get("avx512_bf16", False))
 
 
 def load_encoder(source: str, layers: int | None, states: int) -> Encoder:
-    """From a folder with config.json and model.safetensors, or from the hub by name. The head starts at zero."""
+    """Load Whisper's first `layers` from a folder or by its name on the hub, with a head of zeros for `states`."""
     try:
         config = json.loads(_fetch(source, "config.json").read_bytes())
         sizes = [config[key] for key in ("d_model", "encoder_attention_heads", "encoder_ffn_dim", "encoder_layers")]

@@ -1,4 +1,4 @@
-"""From the torch model to the runtime's layers, still in floats but balanced for rounding."""
+"""Converting between the torch encoder and the runtime's scorer, whose float layers are balanced for quantisation."""
 
 from collections.abc import Iterable
 from typing import cast
@@ -15,7 +15,7 @@ from stationvoice_tools.neural.quantise import float_layer
 
 
 def export(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> TransformerScorer:
-    """`spectra` are batches of typical input, which show the range of every activation."""
+    """The runtime's scorer, in floats. `spectra` are sample batches that show the range of every activation."""
     inputs = _observe(encoder, spectra)
 
     def dense(*parts: nn.Linear, after: nn.LayerNorm | None = None) -> Dense:
@@ -41,15 +41,14 @@ def export(encoder: Encoder, spectra: Iterable[torch.Tensor]) -> TransformerScor
     return TransformerScorer(convolution(encoder.conv1), convolution(encoder.conv2), encoder.heads, blocks, head)
 
 
-def imported(scorer: TransformerScorer) -> Encoder:
-    """The other way. Its layer norms start plain, since theirs are folded into the layers after them."""
+def import_scorer(scorer: TransformerScorer) -> Encoder:
+    """The inverse of `export`. The layer norms get no gain or bias, since those are folded into the next layers."""
     width, inner = scorer.first.shape[0], scorer.blocks[0].expand.shape[0] if scorer.blocks else 1
     encoder = Encoder(width, scorer.heads, inner, len(scorer.blocks), scorer.states)
 
     def fill(layer: Dense, *parts: nn.Linear | nn.Conv1d) -> None:
-        for part, weights, biases in zip(
-            parts, *(np.split(array, len(parts)) for array in float_layer(layer)), strict=True
-        ):
+        split = (np.split(array, len(parts)) for array in float_layer(layer))
+        for part, weights, biases in zip(parts, *split, strict=True):
             if isinstance(part, nn.Conv1d):
                 weights = weights.reshape(len(weights), TAPS, -1).transpose(0, 2, 1)
             part.weight.detach().copy_(torch.from_numpy(weights))

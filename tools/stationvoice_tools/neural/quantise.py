@@ -1,4 +1,4 @@
-"""The transformer's weights to int8, and back."""
+"""Quantising the transformer's weights to int8, and back. Needs no torch."""
 
 import numpy as np
 from msgspec.structs import astuple, replace
@@ -8,7 +8,7 @@ from stationvoice.acoustic.transformer import Block, TransformerScorer
 
 
 def quantise_dense(layer: Dense) -> Dense:
-    """Each output gets its own step."""
+    """Round a layer's weights to int8, symmetrically, with one step for each output."""
     steps = np.maximum(np.abs(layer.weights).max(axis=1), np.float32(1e-12)) / np.float32(TOP_CODE)
     return replace(
         layer, weights=tiled(np.round(layer.weights / steps[:, None]).astype(np.int8)), steps=layer.steps * steps

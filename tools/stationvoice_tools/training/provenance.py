@@ -12,13 +12,14 @@ _RESTRICTED = re.compile(r"\bNC\b|non-?commercial|research|비영리|비상업|�
 
 
 def source_of(corpus: Corpus, utterances: list[Utterance], speech: TranscribedCorpus | Recordings) -> Source:
+    """A corpus's credit, with the hours and speakers of those `utterances` that were not skipped."""
     used = [utterance for utterance in utterances if utterance not in speech.skipped]
     hours = sum(speech.seconds[utterance] for utterance in used) / 3600
     return Source(corpus.name, corpus.licence, round(hours, 3), len({utterance.speaker for utterance in used}))
 
 
 def licence_of(stated: str, sources: Sequence[Source]) -> str:
-    """A corpus that is not for commercial use makes the bundle so, whatever its recipe says."""
+    """The `stated` licence, with a non-commercial restriction added if any source has one and it does not."""
     restricted = [source.name for source in sources if _RESTRICTED.search(source.licence)]
     if restricted and not _RESTRICTED.search(stated):
         return f"{stated}; but non-commercial use only, because of {restricted[0][:200]}"

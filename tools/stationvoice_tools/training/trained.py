@@ -12,6 +12,8 @@ FILE_NAME = "model.svm"
 
 
 class Trained(Struct, frozen=True, forbid_unknown_fields=True):
+    """The content of model.svm."""
+
     model: Model
     lexicon: str | None  # the text of the file
 
@@ -20,6 +22,7 @@ TRAINED = Format("trained model", version=2, content=Trained, max_bytes=1 << 29)
 
 
 def read_trained(folder: Path) -> Trained:
+    """Read the model from the folder that `train` wrote. Raises `FormatError`."""
     if folder.is_file():
         raise FormatError(f"{folder} is a file: give the folder that `stationvoice train` wrote")
     if not (folder / FILE_NAME).exists():
