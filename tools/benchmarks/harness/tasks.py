@@ -17,7 +17,6 @@ from stationvoice.confidence.features import Evidence
 from stationvoice.decoder.vocabulary import Entry
 from stationvoice.recognizer import Recognizer
 from stationvoice_bridge.protocol.messages import Message
-from stationvoice_tools.corpus.audio import add_noise, speech_power
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.evaluation.calibration import scores_of
 from stationvoice_tools.evaluation.conditions import Conditions
@@ -105,11 +104,6 @@ def faded(samples: np.ndarray, rate: int) -> np.ndarray:
     """Mono, with a 10 ms fade at each end, since a clip that was cut from running speech clicks."""
     ramp = np.minimum(1, np.arange(len(samples), dtype=np.float32) / (0.01 * rate))
     return to_mono(as_channels(samples)) * ramp * ramp[::-1]
-
-
-def between_silences(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
-    padded, power = np.pad(faded(samples, rate), rate // 2), speech_power(faded(samples, rate), rate)
-    return add_noise(padded, random.standard_normal(len(padded), np.float32), power, random.uniform(25, 50))
 
 
 def recognizer(model: Model, names: Sequence[Station]) -> Recognizer:
