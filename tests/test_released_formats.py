@@ -18,8 +18,8 @@ def test_a_bundle_still_recognises(folder, say, run):
 
 
 def test_a_bundle_takes_a_new_list_and_a_trained_model_packs(folder, corpus, say, run, tmp_path):
-    stations = corpus / "stations.tsv"
-    assert run("vocab", stations, "--bundle", folder / "bundle.svb", "-o", tmp_path / "a.svb").status == 0
+    stations, domain = corpus / "stations.tsv", ("--domain", "ticketing")
+    assert run("vocab", stations, "--bundle", folder / "bundle.svb", *domain, "-o", tmp_path / "a.svb").status == 0
     assert run("pack", folder, "--vocab", stations, "-o", tmp_path / "b.svb").status == 0
     kept, packed = (BUNDLE.read(tmp_path / name) for name in ("a.svb", "b.svb"))
     assert packed.self_test.best_scores == pytest.approx(kept.self_test.best_scores, abs=1e-3)  # `pack` recomputes them

@@ -59,7 +59,7 @@ def tiled(weights: np.ndarray) -> np.ndarray:
 
 
 @exact_kernel
-def _round(rows: np.ndarray, centres: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _quantise(rows: np.ndarray, centres: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Quantise activations to int8, row by row.
 
     Returns the codes [groups of rows, inputs / 4, ROWS], four to an int32 and padded with zeros; each row's step; and
@@ -93,7 +93,7 @@ def _multiply(
     rows: np.ndarray, weights: np.ndarray, steps: np.ndarray, biases: np.ndarray, centres: np.ndarray, gains: np.ndarray
 ) -> np.ndarray:
     """Quantise the rows, multiply them by the tiled int8 weights, and scale the sums back to float32."""
-    codes, row_steps, totals = _round(rows, centres, gains)
+    codes, row_steps, totals = _quantise(rows, centres, gains)
     tiles, depth, _, _ = weights.shape
     width = tiles * OUTPUTS
     sums = np.empty((len(codes) * ROWS, width), np.int32)

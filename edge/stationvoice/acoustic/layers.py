@@ -47,7 +47,7 @@ def _mean_and_inverse_deviation(row: np.ndarray) -> tuple[np.float32, np.float32
 
 
 @exact_kernel
-def standardise(rows: np.ndarray) -> np.ndarray:
+def layer_norm(rows: np.ndarray) -> np.ndarray:
     """Apply layer normalisation, without gain or bias: each row gets mean 0 and variance 1."""
     result = np.empty(rows.shape, np.float32)
     for t in range(len(rows)):

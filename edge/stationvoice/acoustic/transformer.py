@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
 from stationvoice.acoustic.dense import Dense
-from stationvoice.acoustic.layers import TAPS, attention, gelu, im2col, standardise, upsample
+from stationvoice.acoustic.layers import TAPS, attention, gelu, im2col, layer_norm, upsample
 from stationvoice.features.filterbank import Filterbank
 from stationvoice.features.log_mel import BANDS, log_mel, whisper_bank
 from stationvoice.kernels.arrays import require
@@ -98,9 +98,9 @@ class TransformerScorer(Struct, frozen=True, forbid_unknown_fields=True, tag_fie
             hidden = gelu(self.second(im2col(gelu(self.first(im2col(spectrum, 1))), STRIDE)))
             hidden += positions(hidden.shape[1])[: len(hidden)]
             for block in self.blocks:
-                hidden += block.merge(attention(block.attend(standardise(hidden)), self.heads))
-                hidden += block.contract(gelu(block.expand(standardise(hidden))))
-            return upsample(self.head(standardise(hidden)), STRIDE, len(spectrum))
+                hidden += block.merge(attention(block.attend(layer_norm(hidden)), self.heads))
+                hidden += block.contract(gelu(block.expand(layer_norm(hidden))))
+            return upsample(self.head(layer_norm(hidden)), STRIDE, len(spectrum))
 
 
 @functools.cache

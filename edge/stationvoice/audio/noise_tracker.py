@@ -3,7 +3,7 @@
 Each band is measured against its own noise, so speech shows through a rumble that is louder than it is.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class NoiseTracker:
         clipped = max(0, clipped_samples(self._peaks) - 2) * (
             peak >= _LEAST_CLIPPED_PEAK
         )  # less the two peaks themselves
-        powers: dict[str, float] = {
+        powers: dict[str, Any] = {
             "level_db": power.mean(),
             "floor_db": np.quantile(self._levels, _LOW),
             "peak_db": peak**2,

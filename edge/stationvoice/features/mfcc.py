@@ -44,7 +44,7 @@ class FeatureConfig(Struct, frozen=True, forbid_unknown_fields=True):
         """The length of a spliced vector: a frame's cepstra and those of its context."""
         return (2 * self.context + 1) * self.cepstra
 
-    def levelled_cepstra(self, energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def gain_normalised_cepstra(self, energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Convert mel energies to gain-independent cepstra [frames, cepstra], and speech weights [frames].
 
         Bands are floored `floor_db` under the speech level, which makes all quiet backgrounds look alike.
@@ -63,7 +63,7 @@ class FeatureConfig(Struct, frozen=True, forbid_unknown_fields=True):
         The mean of one short word is mostly its vowels, so the channel is a MAP estimate. With n frames of speech, only
         the share n / (n + prior_frames) of their mean's distance from `cmn_prior` is attributed to the channel.
         """
-        cepstra, speech = self.levelled_cepstra(energies)
+        cepstra, speech = self.gain_normalised_cepstra(energies)
         cepstra -= cmn_prior
         cepstra -= (speech[:, None] * cepstra).sum(axis=0) / (speech.sum() + np.float32(self.prior_frames))
         return cepstra.take(np.arange(-self.context, len(cepstra) + self.context), axis=0, mode="clip")

@@ -12,7 +12,7 @@ from stationvoice.kernels.jit import COMPILING, on_first_cache_miss, on_first_co
 from stationvoice.recognizer import Recognizer
 
 
-def ready(bundle: Bundle, notify: Callable[[str], None]) -> Recognizer:
+def prepare_recognizer(bundle: Bundle, notify: Callable[[str], None]) -> Recognizer:
     """Return a recogniser that has passed its self-test, with every kernel loaded.
 
     Kernels that the cache lacks are compiled by a child process, since the compiler never gives its memory back. In

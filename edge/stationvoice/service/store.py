@@ -22,7 +22,7 @@ from msgspec import Meta, Struct
 from stationvoice.bundle.format import BUNDLE, SHIPPED, locate
 from stationvoice.errors import FormatError, StationVoiceError
 from stationvoice.recognizer import Recognizer
-from stationvoice.service.startup import ready
+from stationvoice.service.startup import prepare_recognizer
 from stationvoice_bridge.atomic import write_atomically
 from stationvoice_bridge.protocol.blocks import BLOCK_BYTES, digests
 
@@ -97,7 +97,7 @@ class BundleStore:
 
         The bundle that was active becomes the previous one; or `running` does, if the active one had failed to load.
         """
-        recognizer, digest = ready(BUNDLE.decode(data), log.info), hashlib.sha256(data).hexdigest()
+        recognizer, digest = prepare_recognizer(BUNDLE.decode(data), log.info), hashlib.sha256(data).hexdigest()
         with self._locked():
             state = self._state()[0]
             working = state.active
@@ -200,4 +200,4 @@ def _folder(configured: str | None) -> Path:
 
 def _load(path: Path) -> LoadedBundle:
     stored = BUNDLE.open(path)
-    return LoadedBundle(ready(stored.content, log.info), path, stored.sha256)
+    return LoadedBundle(prepare_recognizer(stored.content, log.info), path, stored.sha256)

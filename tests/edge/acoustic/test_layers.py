@@ -24,11 +24,11 @@ def test_attention(random, steps, heads, size, gain):
 
 
 @given(generators, st.integers(1, 50), st.sampled_from([0, 1, 1000]))
-def test_standardise(random, width, offset):
+def test_layer_norm(random, width, offset):
     rows = floats(random, 3, width) + offset
     centred = rows - rows.mean(axis=1, keepdims=True, dtype=float)
     expected = centred / np.sqrt(centred.var(axis=1, keepdims=True) + 1e-5)
-    np.testing.assert_allclose(layers.standardise(rows), expected, atol=1e-5 * (1 + offset))
+    np.testing.assert_allclose(layers.layer_norm(rows), expected, atol=1e-5 * (1 + offset))
 
 
 def test_scores_are_finite_whatever_the_weights():

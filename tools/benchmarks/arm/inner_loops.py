@@ -31,11 +31,11 @@ def hot_loops(has_dot_product: bool) -> dict[str, HotLoop]:
     return {
         "dense": HotLoop(dense._multiply, "sdot" if has_dot_product else "smlal2?", 16),
         "mixtures": HotLoop(gmm._score, "fmla", 2),
-        "rounding": HotLoop(dense._round, "fcvtzs"),
+        "rounding": HotLoop(dense._quantise, "fcvtzs"),
         "attention": HotLoop(layers._product, "fmla"),
         "softmax": HotLoop(layers._softmax, "fmla"),
         "gelu": HotLoop(layers.gelu, "fmla"),
-        "layer norm": HotLoop(layers.standardise, "fmul"),
+        "layer norm": HotLoop(layers.layer_norm, "fmul"),
         "projection": HotLoop(mfcc._project, "fmla"),
         "window": HotLoop(filterbank._windowed, "fmul"),
     }

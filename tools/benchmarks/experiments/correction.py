@@ -18,7 +18,7 @@ from stationvoice_tools.evaluation.calibration import scores_of
 from stationvoice_tools.io.tables import read_table
 from stationvoice_tools.lm.domain_file import read_domain
 from stationvoice_tools.lm.edit_distance import edit_distance
-from stationvoice_tools.lm.examples import made_up, written
+from stationvoice_tools.lm.examples import sample_requests, written
 
 _DOMAIN = Path(__file__).parents[3] / "models/ticketing.toml"
 
@@ -42,7 +42,7 @@ def baseline(recognizer: Recognizer) -> NoisyChannel:
         written(
             [said._replace(text=random.choice(names)) if said.word_class == "<station>" else said for said in request]
         )
-        for request in made_up(source, 6000)
+        for request in sample_requests(source, 6000)
     )
     assert source.errors
     rows = read_table(source.errors, {"said": (), "heard": ()}, ("said", "heard"))

@@ -13,6 +13,7 @@ from stationvoice.endpoint.endpointer import Endpointer, EndpointSettings
 from stationvoice.recognizer import Recognizer
 from stationvoice.result import Result
 from stationvoice_tools.corpus import audio
+from stationvoice_tools.corpus.audio import faded
 
 RATE = 16000
 _HISTORY, _WAIT, _AFTER = 4 * RATE, RATE, 3 * RATE
@@ -45,7 +46,7 @@ def is_right(result: Result | None, text: str) -> bool:
 
 
 def rows(recognizer: Recognizer, task: Path, noises: list[np.ndarray], step: int) -> Iterator[list[str]]:
-    words = [(text, tasks.faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)[::step]]
+    words = [(text, faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)[::step]]
     for snr in (20, 10):
         random, counts, waits = np.random.default_rng(0), np.zeros(5), 0
         delays = []

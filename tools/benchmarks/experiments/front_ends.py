@@ -16,7 +16,10 @@ def main() -> None:
     parser.add_argument("recipe", type=Path)
     parser.add_argument("folder", type=Path, help="for the checkpoints")
     options = parser.parse_args()
-    recipe, names = read_recipe(options.recipe, options.data), (*tasks.TUNING, *tasks.REPORTING)
+    recipe, names = (
+        replace(read_recipe(options.recipe, options.data), calibration=None),
+        (*tasks.TUNING, *tasks.REPORTING),
+    )
 
     def row(label: str, kind: str, codebooks: bool) -> list[str]:
         changed = replace(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from msgspec.structs import replace
 
 from benchmarks.harness import tasks
 from stationvoice.acoustic.gmm_scorer import GmmScorer
@@ -35,7 +36,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the recipe was trained")
     parser.add_argument("plot", type=Path)
     options = parser.parse_args()
-    trained, (triphones, phones, ratios) = train(read_recipe(options.recipe, options.data), options.folder)
+    recipe = replace(read_recipe(options.recipe, options.data), calibration=None)
+    trained, (triphones, phones, ratios) = train(recipe, options.folder)
     model = tasks.quantised(trained.model)
     assert isinstance(model.scorer, GmmScorer)
     means = state_means(model.scorer.mixtures)

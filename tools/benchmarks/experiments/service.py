@@ -20,6 +20,7 @@ from stationvoice_bridge.cli.key import make_key
 from stationvoice_bridge.client.technician import Technician
 from stationvoice_bridge.transport.null_modem import NullModem
 from stationvoice_tools.corpus import audio
+from stationvoice_tools.corpus.audio import faded
 
 _SNR = 15
 _IDLE_SECONDS = 30
@@ -35,7 +36,7 @@ class Bench:
         self._recognizer = tasks.recognizer(BUNDLE.read(locate(None)).model, tasks.stations(task))
         BUNDLE.write(self._path, self._recognizer.bundle)
         self._noise = np.concatenate([0.01 * n / n.std() for n in audio.read_sounds(data / "noise/test", RATE)])
-        faded = [(text, tasks.faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)]
+        faded = [(text, faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)]
         level = np.float32(0.01 * 10 ** (_SNR / 20))
         self._words = [(text, word * level / audio.speech_power(word, RATE) ** 0.5) for text, word in faded]
 

@@ -14,6 +14,7 @@ import soundfile
 from benchmarks.harness import tasks
 from stationvoice.bundle.format import BUNDLE, SHIPPED, locate
 from stationvoice_tools.corpus import audio
+from stationvoice_tools.corpus.audio import faded
 from stationvoice_tools.corpus.manifest import Corpus, read_manifest
 from stationvoice_tools.evaluation.scoring import run_clips, summarise
 from stationvoice_tools.io.tables import write_table
@@ -33,7 +34,7 @@ class Site:
 
     def hear(self, samples: np.ndarray) -> np.ndarray:
         """A clean clip as it would be recorded at the site."""
-        wet = audio.convolve(np.pad(tasks.faded(samples, _RATE), (_RATE // 10, _RATE // 4)), self._room)
+        wet = audio.convolve(np.pad(faded(samples, _RATE), (_RATE // 10, _RATE // 4)), self._room)
         noise = audio.excerpt(self._noise, len(wet), self._random)
         heard = scipy.signal.sosfilt(self._filter, audio.add_noise(wet, noise, audio.speech_power(wet, _RATE), _SNR_DB))
         return (0.5 * heard / np.abs(heard).max()).astype(np.float32)

@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("recipe", type=Path)
     parser.add_argument("folder", type=Path, help="for checkpoints, which the choices share")
     options = parser.parse_args()
-    recipe = read_recipe(options.recipe, options.data)
+    recipe = replace(read_recipe(options.recipe, options.data), calibration=None)
     recipe = replace(recipe, model=replace(recipe.model, discriminative_passes=0))
     names = (*tasks.TUNING, *tasks.REPORTING)
 

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from stationvoice.audio.convert import as_channels, to_mono
 from stationvoice.bundle.format import Bundle, Model, SelfTest
 from stationvoice.confidence.features import Evidence
 from stationvoice.decoder.vocabulary import Entry
@@ -98,12 +97,6 @@ def filled_up(names: Sequence[str], data: Path, count: int) -> list[str]:
     """`names`, filled up to `count` with the names of real places."""
     places = [row.cells["name"] for row in read_table(data / "stations/places.tsv", {"name": ()}, ["name"])]
     return list(dict.fromkeys([*names, *np.random.default_rng(0).permutation(places).tolist()]))[:count]
-
-
-def faded(samples: np.ndarray, rate: int) -> np.ndarray:
-    """Mono, with a 10 ms fade at each end, since a clip that was cut from running speech clicks."""
-    ramp = np.minimum(1, np.arange(len(samples), dtype=np.float32) / (0.01 * rate))
-    return to_mono(as_channels(samples)) * ramp * ramp[::-1]
 
 
 def recognizer(model: Model, names: Sequence[Station]) -> Recognizer:

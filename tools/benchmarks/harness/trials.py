@@ -11,6 +11,7 @@ from benchmarks.harness import tasks
 from benchmarks.harness.worker import RATE, SAMPLE_BYTES
 from stationvoice.audio.convert import Resampler, as_channels, to_mono
 from stationvoice_tools.corpus import audio
+from stationvoice_tools.corpus.audio import faded
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.evaluation.conditions import Conditions
 
@@ -94,7 +95,7 @@ def groups(task: Path, sizes: Sequence[int], count: int, every: int) -> list[Gro
 
 
 def _in_background(clip: PcmClip, noise: np.ndarray, random: np.random.Generator) -> PcmClip:
-    word, length = tasks.faded(clip.samples, RATE), LONG_SECONDS * RATE
+    word, length = faded(clip.samples, RATE), LONG_SECONDS * RATE
     before = (length - len(word)) // 2
     padded, power = np.pad(word, (before, length - len(word) - before)), audio.speech_power(word, RATE)
     mixed = audio.add_noise(padded, audio.excerpt(noise, length, random), power, _BACKGROUND_SNR)

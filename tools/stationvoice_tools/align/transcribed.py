@@ -121,7 +121,7 @@ class TranscribedCorpus:
 
         def means(index: int) -> list[np.ndarray]:
             batch = self.batch(index)
-            levelled = (config.levelled_cepstra(batch.energies[batch.frames(i)]) for i in batch.readable())
+            levelled = (config.gain_normalised_cepstra(batch.energies[batch.frames(i)]) for i in batch.readable())
             return [np.average(cepstra, axis=0, weights=weights) for cepstra, weights in levelled]
 
         found = itertools.chain(*self._work.map(means, range(min(len(self.batches), _CMN_PRIOR_BATCHES))))

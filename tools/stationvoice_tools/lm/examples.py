@@ -40,7 +40,7 @@ class Token(NamedTuple):
 
 def domain_grammar(source: DomainSource) -> tuple[Grammar, set[str]]:
     """Estimate a domain's class trigrams. Also returns those of their words that bear on the slots."""
-    requests = list(made_up(source, _REQUESTS))
+    requests = list(sample_requests(source, _REQUESTS))
     segmentations = _majority_segmentations(requests)
     sentences, semantic = [], set[str]()
     for request in requests:
@@ -72,7 +72,7 @@ def _majority_segmentations(requests: list[list[Token]]) -> dict[tuple[str, bool
     return {word: counts.most_common(1)[0][0] for word, counts in votes.items()}
 
 
-def made_up(source: DomainSource, count: int) -> Iterator[list[Token]]:
+def sample_requests(source: DomainSource, count: int) -> Iterator[list[Token]]:
     """Yield phrases that cover every word of every template, then up to `count` random requests.
 
     The seed is fixed. Orders, templates and words that the file lists first are drawn more often.
