@@ -8,6 +8,8 @@ from stationvoice_bridge.cli.display import describe_result
 
 
 class Status(StrEnum):
+    """What to do with a result."""
+
     ACCEPTED = "accepted"  # act on the first candidate
     CONFIRM = "confirm"  # show the candidates
     REJECTED = "rejected"  # ask again
@@ -24,12 +26,15 @@ class Reason(StrEnum):
     TOO_NOISY = "too_noisy"
     CLIPPED = "clipped"
     TOO_LONG = "too_long"
+    TOO_EARLY = "too_early"  # it began before the guard time was over, so its start is missing
     LOST_AUDIO = "lost_audio"
     BAD_AUDIO = "bad_audio"
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """One thing that may have been said, and the probability that it was."""
+
     kind: str  # `station` or `command`; in a whole request, the slot
     code: str
     name: str
@@ -38,6 +43,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Result:
+    """The decision on one utterance. `candidates` are best first, and `confidence` is that of the first."""
+
     status: Status
     reason: Reason | None = None
     confidence: float = 0.0
@@ -46,7 +53,7 @@ class Result:
     slots: dict[str, str | int] | None = None
 
     def as_request(self, sentence: bool = True) -> Result:
-        """If `sentence`, as a whole request's result: a rejected one has empty slots, and no candidates."""
+        """The form of a whole request's result, if `sentence`: a rejected one has empty slots and no candidates."""
         return replace(self, candidates=(), slots={}) if sentence and self.status is Status.REJECTED else self
 
     def as_dict(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 /* The controller's end on a POSIX machine: listens COUNT times, and prints each event.
  *
- *     cc -std=c99 example.c stationvoice.c -o example && ./example /dev/ttyUSB0 3 [--sentence | CODE...]
+ *     cc -std=c99 example.c stationvoice.c -o example && ./example /dev/ttyUSB0 3 [--barge-in] [--sentence | CODE...]
  */
 #define _DEFAULT_SOURCE
 #include <fcntl.h>
@@ -41,7 +41,7 @@ static void on_event(void *context, const sv_event *event)
                                         "result", "cancelled", "timeout", "link_reset", "refused"};
     static const char *const statuses[] = {"rejected", "confirm", "accepted"};
     (void)context;
-    printf("%s", types[event->type]);
+    printf("%s", event->type == SV_PARTIAL ? "partial" : types[event->type]);
     if (event->type == SV_RESULT) printf(" %s", statuses[event->status]);
     if (event->type == SV_FAULT) printf(event->active ? " began" : " ended");
     print_text(event->vocabulary);
@@ -68,7 +68,7 @@ int main(int argc, char **argv)
     static sv_controller sv;
     struct termios line;
     if (argc < 3 || (port = open(argv[1], O_RDWR | O_NOCTTY | O_NONBLOCK)) < 0 || tcgetattr(port, &line)) {
-        fprintf(stderr, "usage: example PORT COUNT [--sentence | CODE...], where PORT is a serial port\n");
+        fprintf(stderr, "usage: example PORT COUNT [--barge-in] [--sentence | CODE...], where PORT is a serial port\n");
         return 2;
     }
     cfmakeraw(&line);
@@ -76,17 +76,24 @@ int main(int argc, char **argv)
     line.c_cflag |= CLOCAL | CREAD;
     tcsetattr(port, TCSANOW, &line);
 
-    bool sentence = argc > 3 && strcmp(argv[3], "--sentence") == 0;
-    const char *const *codes = argc > 3 && !sentence ? (const char *const *)argv + 3 : NULL;
+    bool barge_in = argc > 3 && strcmp(argv[3], "--barge-in") == 0;
+    int rest = 3 + barge_in;
+    bool sentence = argc > rest && strcmp(argv[rest], "--sentence") == 0;
+    const char *const *codes = argc > rest && !sentence ? (const char *const *)argv + rest : NULL;
+    uint32_t guard_ms = barge_in ? SV_BARGE_IN : 150;
     sv_config config = {write_bytes, on_event, NULL, 115200, now_ms() ^ (uint32_t)getpid() << 16};
     sv_init(&sv, &config, now_ms());
+    sv_want_partials(&sv, true);
     while (ended < atoi(argv[2])) {
         uint8_t bytes[256];
         struct pollfd waiting = {port, POLLIN, 0};
-        sv_start started = sentence               ? sv_listen_sentence(&sv, 5000, 150, NULL, 0)
-                           : codes && subset_sent ? sv_listen_again(&sv, 5000, 150)
-                                                  : sv_listen(&sv, 5000, 150, codes, (size_t)argc - 3);
-        if (started == SV_TOO_LONG || started == SV_NAMES_ONLY) return 2;
+        sv_start started = sentence               ? sv_listen_sentence(&sv, 5000, guard_ms, NULL, 0)
+                           : codes && subset_sent ? sv_listen_again(&sv, 5000, guard_ms)
+                                                  : sv_listen(&sv, 5000, guard_ms, codes, (size_t)(argc - rest));
+        if (started == SV_TOO_LONG || started == SV_NAMES_ONLY || started == SV_NO_BARGE_IN) {
+            fputs(started == SV_TOO_LONG ? "too many codes\n" : "this board does not take that option\n", stderr);
+            return 2;
+        }
         sv_tick(&sv, now_ms());
         if (poll(&waiting, 1, 10) > 0) {
             ssize_t length = read(port, bytes, sizeof bytes);

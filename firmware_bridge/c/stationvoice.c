@@ -211,6 +211,12 @@ static void put_number(sv_controller *sv, const char *key, uint32_t number)
     put_tagged(sv, 0xCE, number);
 }
 
+static void put_true(sv_controller *sv, const char *key)
+{
+    put_text(sv, key);
+    put_tag(sv, 0xC3);
+}
+
 static void begin_request(sv_controller *sv, const char *op, uint32_t id, uint8_t other_fields)
 {
     put_tag(sv, (uint8_t)(0x82 + other_fields));
@@ -272,6 +278,7 @@ static void handle_message(sv_controller *sv)
         if (sv_text_is(key, "detail")) event.detail = v.text;
         if (sv_text_is(key, "text")) event.text = v.text;
         if (sv_text_is(key, "sentences")) event.sentences = v.number != 0;
+        if (sv_text_is(key, "barge_in")) event.barge_in = v.number != 0;
         if (sv_text_is(key, "active")) event.active = v.number != 0;
         if (sv_text_is(key, "status") && sv_text_is(v.text, "accepted")) event.status = SV_ACCEPTED;
         if (sv_text_is(key, "status") && sv_text_is(v.text, "confirm")) event.status = SV_CONFIRM;
@@ -283,12 +290,14 @@ static void handle_message(sv_controller *sv)
     if (sv_text_is(op, "hello") && protocol == SV_PROTOCOL) {
         sv->ready = true;
         sv->sentences = event.sentences;
+        sv->barge_in = event.barge_in;
         emit(sv, &event, SV_READY);
     } else if (sv_text_is(op, "fault")) {
         emit(sv, &event, SV_FAULT);
     } else if (id && id == sv->listen_id) {
         if (sv_text_is(op, "listening")) emit(sv, &event, SV_LISTENING);
         if (sv_text_is(op, "speech")) emit(sv, &event, SV_SPEECH);
+        if (sv_text_is(op, "partial") && sv->partials) emit(sv, &event, SV_PARTIAL);
         if (sv_text_is(op, "result")) emit(sv, &event, SV_RESULT);
         if (sv_text_is(op, "cancelled")) emit(sv, &event, SV_CANCELLED);
         if (sv_text_is(op, "timeout")) emit(sv, &event, SV_TIMED_OUT);
@@ -299,20 +308,20 @@ static void handle_message(sv_controller *sv)
 static sv_start start_listen(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes,
                              size_t count, bool again, bool sentence)
 {
+    bool barge_in = guard_ms == SV_BARGE_IN;
+    if (barge_in) guard_ms = 0;
     if (!sv->ready) return SV_NOT_READY;
+    if (barge_in && !sv->barge_in) return SV_NO_BARGE_IN; /* an older board would recognise the prompt */
     if (sentence && !sv->sentences) return SV_NAMES_ONLY;
     if (sv->listen_id || sv->request_length) return SV_BUSY;
     uint32_t id = next_id(sv);
-    begin_request(sv, "listen", id, (uint8_t)(2 + (codes || again) + sentence));
+    begin_request(sv, "listen", id, (uint8_t)(2 + (codes || again) + sentence + barge_in));
     put_number(sv, "timeout_ms", timeout_ms);
     put_number(sv, "guard_ms", guard_ms);
-    if (sentence) {
-        put_text(sv, "sentence");
-        put_tag(sv, 0xC3);
-    }
+    if (sentence) put_true(sv, "sentence");
+    if (barge_in) put_true(sv, "barge_in");
     if (again) {
-        put_text(sv, "same_codes");
-        put_tag(sv, 0xC3);
+        put_true(sv, "same_codes");
     } else if (codes) {
         put_text(sv, "codes");
         put_tagged(sv, 0xDD, (uint32_t)count);
@@ -419,6 +428,8 @@ void sv_init(sv_controller *sv, const sv_config *config, uint32_t now_ms)
     sv->now = now_ms;
     drop_session(sv);
 }
+
+void sv_want_partials(sv_controller *sv, bool wanted) { sv->partials = wanted; }
 
 void sv_receive(sv_controller *sv, const uint8_t *bytes, size_t length, uint32_t now_ms)
 {

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define SV_PROTOCOL 1
+#define SV_BARGE_IN UINT32_MAX /* as the guard_ms of any listen: the prompt is still playing */
 #define SV_MAX_PAYLOAD 512
 #define SV_MAX_REPLY 2048
 #ifndef SV_MAX_REQUEST
@@ -34,9 +35,11 @@ typedef struct {
 
 typedef enum { SV_REJECTED, SV_CONFIRM, SV_ACCEPTED } sv_status;
 
+/* These numbers never change, and type >= SV_RESULT always means that the listen has ended. */
 typedef enum {
-    SV_READY,     /* the board said hello: after connecting, and whenever its vocabulary changes */
-    SV_LINK_DOWN, /* offer touch until the next SV_READY */
+    SV_PARTIAL = -1, /* only after sv_want_partials. Show its text, and never act on it */
+    SV_READY,        /* the board said hello: after connecting, and whenever its vocabulary changes */
+    SV_LINK_DOWN,    /* offer touch until the next SV_READY */
     SV_FAULT,
     SV_LISTENING,
     SV_SPEECH,
@@ -51,14 +54,15 @@ typedef enum {
 typedef struct {
     sv_event_type type;
     sv_text vocabulary; /* SV_READY: its hash */
-    sv_text reason;     /* SV_RESULT: why it was rejected. SV_REFUSED: the error. SV_FAULT: which one */
+    sv_text reason;     /* SV_RESULT: why rejected, such as "too_early". SV_REFUSED: the error. SV_FAULT: which */
     sv_text detail;     /* SV_REFUSED */
     bool active;        /* SV_FAULT: true if it began, false if it ended */
     sv_status status;   /* SV_RESULT, as are the rest */
     size_t candidate_count;
     sv_candidate candidates[SV_MAX_CANDIDATES];
-    sv_text text;   /* SV_RESULT: a whole request, as it was heard */
+    sv_text text;   /* SV_RESULT: a whole request, as it was heard. SV_PARTIAL: the text so far; empty withdraws it */
     bool sentences; /* SV_READY: the board takes whole requests */
+    bool barge_in;  /* SV_READY: the board cancels its prompts' echo, and so takes SV_BARGE_IN */
 } sv_event;
 
 typedef struct {
@@ -74,7 +78,7 @@ typedef struct {
     sv_config config;
     uint32_t now, last_heard, idle_at, repeat_at, listen_until;
     uint32_t own_id, board_id, last_request, listen_id, cancel_id;
-    bool up, ready, sentences, in_flight, hello_due, reply_too_long;
+    bool up, ready, sentences, barge_in, partials, in_flight, hello_due, reply_too_long;
     uint8_t sending, expected;
     size_t frame_length, reply_length, request_length, request_sent;
     uint8_t frame[SV_MAX_PAYLOAD + 20], reply[SV_MAX_REPLY], request[SV_MAX_REQUEST];
@@ -82,21 +86,25 @@ typedef struct {
 
 typedef enum {
     SV_STARTED,
-    SV_NOT_READY, /* wait for SV_READY */
-    SV_BUSY,      /* a listen is under way, or the last message is still being sent: try again at the next tick */
-    SV_TOO_LONG,  /* the codes do not fit SV_MAX_REQUEST */
-    SV_NAMES_ONLY /* from sv_listen_sentence: this board takes no whole requests */
+    SV_NOT_READY,  /* wait for SV_READY */
+    SV_BUSY,       /* a listen is under way, or the last message is still being sent: try again at the next tick */
+    SV_TOO_LONG,   /* the codes do not fit SV_MAX_REQUEST */
+    SV_NAMES_ONLY, /* from sv_listen_sentence: this board takes no whole requests */
+    SV_NO_BARGE_IN /* this board does not take SV_BARGE_IN: listen after the prompt instead */
 } sv_start;
 
 /* Call once, before anything else. The configuration is copied. now_ms is any clock in milliseconds. */
 void sv_init(sv_controller *sv, const sv_config *config, uint32_t now_ms);
+/* Whether on_event gets SV_PARTIAL. After sv_init it does not, so firmware that predates the event never sees one. */
+void sv_want_partials(sv_controller *sv, bool wanted);
 /* Pass in the bytes that have arrived, in chunks of any size. This may call write and on_event. */
 void sv_receive(sv_controller *sv, const uint8_t *bytes, size_t length, uint32_t now_ms);
 /* Sends requests, repeats and heartbeats, and checks the time-outs. The clock may wrap around. */
 void sv_tick(sv_controller *sv, uint32_t now_ms);
 
 /* Starts a listen for one name: ignore guard_ms of audio, and then wait up to timeout_ms for speech to start. Only the
- * count codes may be the result, or with codes NULL any name of the vocabulary. */
+ * count codes may be the result, or with codes NULL any name of the vocabulary.
+ * With SV_BARGE_IN as guard_ms, here and below, no audio is ignored: timeout_ms must cover the rest of the prompt. */
 sv_start sv_listen(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms, const char *const *codes, size_t count);
 /* Like sv_listen, with the last codes that were sent since the link came up. They are not sent again. */
 sv_start sv_listen_again(sv_controller *sv, uint32_t timeout_ms, uint32_t guard_ms);

@@ -30,6 +30,7 @@ static void on_event(void *context, const sv_event *event)
     if (events_length > sizeof events / 2) events_length = 0;
     events_length += (size_t)sprintf(events + events_length, "%d %d ", event->type, event->status);
     note(event->reason);
+    note(event->text);
     for (size_t i = 0; i < event->candidate_count; i++) {
         note(event->candidates[i].code);
         note(event->candidates[i].name);
@@ -58,14 +59,14 @@ int main(int argc, char **argv)
         fclose(file);
     }
     uint32_t now = 0xFFFF0000u;
-    boot(1, now);
+    sv_want_partials(boot(1, now), true);
     for (long round = atol(argv[1]); round > 0; round--) {
         uint8_t payload[SV_MAX_PAYLOAD];
         size_t seed = (size_t)rand() % count, length = rand() % 20 ? sizes[seed] : (size_t)rand() % SV_MAX_PAYLOAD;
         memcpy(payload, seeds[seed], sizeof payload);
         for (int n = rand() % 4; n && length; n--) payload[(size_t)rand() % length] = (uint8_t)rand();
         sv.last_request = 6; /* the seeds answer request 7 */
-        started += sv_listen(&sv, 100, 0, NULL, 0) == SV_STARTED;
+        started += sv_listen(&sv, 100, rand() % 4 ? 0 : SV_BARGE_IN, NULL, 0) == SV_STARTED;
 
         out_length = 0;
         uint8_t kind = (uint8_t)(!sv.up ? ACCEPT : rand() % 50 == 0 ? rand() % 8 : rand() % 4 == 0 ? ACK : LAST);

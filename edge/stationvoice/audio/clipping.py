@@ -6,6 +6,8 @@ That holds at any gain, so it also finds a recording that was clipped first and 
 import numpy as np
 
 _MAX_SAMPLE = 2.0**31  # floats on a 32-bit integer scale are still audio, and their energies still fit float32
+_FULL_SCALE = 0.99  # an audio server's resampler leaves clipped samples near full scale, not at it
+_LEAST_LIVE_PEAK = 0.01  # a fainter signal has so few levels that many of its samples are at its peak
 
 
 def peaks_of(parts: np.ndarray) -> np.ndarray:
@@ -26,15 +28,25 @@ def clipped_samples(peaks: np.ndarray) -> float:
     return float(merge_peaks(peaks)[:, 1].sum())
 
 
+def live_peaks(parts: np.ndarray) -> np.ndarray:
+    """The `peaks_of` audio from a device, whose full scale is known."""
+    return peaks_of(parts.clip(-_FULL_SCALE, _FULL_SCALE))
+
+
+def live_clipped_share(peaks: np.ndarray, samples: int) -> float:
+    """The share of so many samples that is clipped, from their `live_peaks`."""
+    return max(0.0, clipped_samples(peaks) - 2) / samples if peaks[..., 0].max() >= _LEAST_LIVE_PEAK else 0.0
+
+
 class PeakMeter:
     """The peaks of a signal that arrives in blocks."""
 
     def __init__(self) -> None:
         self._peaks = np.array([[[-np.inf, 0], [-np.inf, 0]]])
 
-    def add(self, channels: np.ndarray) -> bool:
-        """Take float32 [samples, channels]. False if some sample is NaN, infinite or absurdly large."""
-        peaks = peaks_of(channels.reshape(1, -1)) / (1, channels.shape[1])
+    def add(self, samples: np.ndarray) -> bool:
+        """Take float32 [samples]. False if some sample is NaN, infinite or absurdly large."""
+        peaks = peaks_of(samples[None])
         if not (np.abs(peaks[..., 0]) <= _MAX_SAMPLE).all():
             return False
         self._peaks = merge_peaks(np.concatenate([self._peaks, peaks]))[None]
@@ -47,5 +59,5 @@ class PeakMeter:
 
     @property
     def clipped(self) -> float:
-        """Clipped samples, as a mean over the channels."""
+        """How many samples are clipped."""
         return clipped_samples(self._peaks)

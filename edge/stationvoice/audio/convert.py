@@ -1,4 +1,4 @@
-"""Whatever samples a caller has, as mono float32 at the model's rate."""
+"""Checking a caller's samples, and converting their type and rate."""
 
 import numpy as np
 import soxr
@@ -11,6 +11,7 @@ MAX_CHANNELS = 64
 
 
 def check_rate(rate: float) -> int:
+    """The sample rate in whole hertz. Raises `AudioError` if it is out of range."""
     if not isinstance(rate, int | float | np.number) or not RATES.start <= rate < RATES.stop:
         raise AudioError(f"the sample rate must be {RATES.start} to {RATES.stop - 1} Hz, not {rate!r}")
     return round(rate)
@@ -29,7 +30,7 @@ def as_channels(samples: ArrayLike) -> np.ndarray:
 
 
 def to_float(samples: np.ndarray) -> np.ndarray:
-    """float32 with full scale at 1."""
+    """Convert floats or PCM integers to float32 with full scale at 1."""
     if samples.dtype.kind == "f":
         with np.errstate(over="ignore"):
             return samples.astype(np.float32, copy=False)
@@ -37,18 +38,12 @@ def to_float(samples: np.ndarray) -> np.ndarray:
     return samples.astype(np.float32) / np.float32(half_range) - (samples.dtype.kind == "u")
 
 
-def to_mono(channels: np.ndarray) -> np.ndarray:
-    total = channels[:, 0].copy()
-    for channel in channels.T[1:]:
-        total += channel
-    return total / np.float32(channels.shape[1])
-
-
 class Resampler:
-    """Mono float32 in blocks of any length."""
+    """Resamples mono float32 that arrives in blocks of any length."""
 
     def __init__(self, source_rate: int, target_rate: int) -> None:
         self._stream = soxr.ResampleStream(source_rate, target_rate, 1) if source_rate != target_rate else None
 
     def push(self, samples: np.ndarray, last: bool = False) -> np.ndarray:
+        """The resampled audio that is ready. `last` flushes the rest."""
         return samples if self._stream is None else self._stream.resample_chunk(samples, last=last)

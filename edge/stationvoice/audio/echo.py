@@ -12,7 +12,6 @@ import numpy as np
 from stationvoice.kernels.arrays import require
 from stationvoice.kernels.jit import kernel
 
-RATE = 16000
 _BLOCK = 192  # samples: 12 ms. A frame is two blocks.
 _BINS = _BLOCK + 1
 _LOOK_AHEAD = 128  # samples by which the reference may be later than its echo
@@ -25,6 +24,7 @@ _MAX_SAMPLE = 1e5  # above 16-bit integers; anything larger is a fault
 _TINY = 1e-24  # power
 
 _SWING, _SWING_BLOCKS = 6.0, 8  # a prompt's power varies by this factor within this many blocks, and hiss does not
+_HISS_MARGIN = 1.6
 _NOISE_FRAMES = 16  # before a prompt, that measure the noise
 
 _WARM_UP = 16  # blocks that measure the path's power gain before the filter adapts
@@ -59,13 +59,14 @@ class EchoCanceller:
         self._microphone, self._echo = np.zeros(LATENCY, np.float32), np.zeros(_BLOCK, np.float32)  # not yet returned
         self._reference_energies = deque[float](maxlen=_SWING_BLOCKS)
         self._idle_frames = deque[np.ndarray](maxlen=_NOISE_FRAMES)
+        self._hiss = 0.0  # the reference's energy in a block between prompts
         self._hangover = 0  # blocks until the last prompt has left the filter
         self._overlap, self._last_sample = np.zeros(_BLOCK, np.float32), 0.0
 
     def process(self, microphone: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cleaned signal and the echo that was taken out, which add up to the microphone `LATENCY` samples ago.
 
-        All four are float32 [samples] at `RATE`, of one length. Samples that are not finite count as zero.
+        All four are float32 [samples] at 16 kHz, of one length. Samples that are not finite count as zero.
         """
         require(microphone.ndim == 1 and microphone.shape == reference.shape, "the inputs must be mono, and as long")
         inputs, count = np.array([microphone, reference], np.float32), len(microphone)
@@ -82,15 +83,19 @@ class EchoCanceller:
 
     def _next_echo(self, frames: np.ndarray) -> np.ndarray:
         """From a frame of both inputs and the sample before it, the echo in the frame's first block."""
-        microphone, reference = _emphasise(frames)
+        microphone = _emphasise(frames)[0]
         energies = self._reference_energies
-        energies.append(_energy(reference[_BLOCK:]))
+        energies.append(_energy(frames[1, -_BLOCK + 1 :] - _EMPHASIS * frames[1, -_BLOCK:-1]))
         if max(energies) > _SWING * min(energies):
             self._hangover = _PARTITIONS
         if not self._hangover:
+            self._hiss = sum(energies) / len(energies)
             self._idle_frames.append(microphone)
             self._overlap[:] = self._last_sample = 0.0
             return np.zeros(_BLOCK, np.float32)
+        self._hiss = min(self._hiss, 2 * energies[-1])  # it may have been a steady tone
+        if energies[-1] < _HISS_MARGIN * self._hiss:  # the filter would unlearn the path from hiss that has no echo
+            frames[1, -_BLOCK:] = 0
         if self._idle_frames:
             self._post_filter.measure_noise(np.array(self._idle_frames))
             self._idle_frames.clear()
@@ -310,7 +315,9 @@ def _correct(
                 by_bin[k] += correlation
                 mean[part, k] = direction + _GRADIENT_MEMORY * (mean[part, k] - direction)
         by_partition[p] = total / _BINS
-    overall = by_partition.sum() / _PARTITIONS  # counted once, with the partitions
+    overall = np.float32(0)  # counted once, with the partitions
+    for p in range(_PARTITIONS):  # not `sum()`: in a kernel, it has every start import scipy.linalg
+        overall += by_partition[p] / _PARTITIONS
     for k in range(_BINS):
         scales[k] = np.exp(_VARIANCE_RATE * (by_bin[k] / _PARTITIONS - overall) - decay[k])
     for p in range(_PARTITIONS):

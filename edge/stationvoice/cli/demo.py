@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from stationvoice import samples
 from stationvoice.service.health import READY
 from stationvoice_bridge import BridgeError, Controller, Ending
-from stationvoice_bridge.cli.display import describe_result
+from stationvoice_bridge.cli.display import describe_partial, describe_result
 from stationvoice_bridge.protocol.messages import Message
 from stationvoice_bridge.transport.null_modem import NullModem
 lazy from stationvoice.kernels.jit import COMPILING  # brings in numba, which `--port` should not wait for
@@ -21,6 +21,7 @@ _ADVICE = {
     "too_quiet": "조금 더 크게 말씀해 주세요. (A little louder, please.)",
     "too_noisy": "마이크 가까이에서 말씀해 주세요. (Closer to the microphone, please.)",
     "too_long": "역 이름만 말씀해 주세요. (Just the station's name, please.)",
+    "too_early": "안내가 끝난 뒤에 말씀해 주세요. (After the prompt has ended, please.)",
     "not_offered": "지금은 고르실 수 없습니다. (That cannot be chosen now.)",
 }
 _ASK_AGAIN = "다시 말씀해 주세요. (Please say it again.)"
@@ -59,16 +60,20 @@ def _sell(controller: Controller) -> Message | None:
 def _ask(controller: Controller, prompt: str, codes: Sequence[str] | None = None, sure: bool = False) -> list[Message]:
     """Show a prompt, listen, and return the candidates worth acting on: if `sure`, only an accepted one."""
     print(f"machine  {prompt}")
-    outcome = controller.listen(codes=codes, on_progress=lambda progress: print(f"board    {progress}"))
+    outcome = controller.listen(codes=codes, on_progress=_show, on_partial=lambda text: _show(describe_partial(text)))
     if outcome.ending is not Ending.RESULT or outcome.result is None:
-        print(f"board    {outcome.ending}")
+        _show(outcome.ending)
         return []
     result = outcome.result
-    print(f"board    {describe_result(result).expandtabs(1)}")
+    _show(describe_result(result))
     if result["status"] == "accepted" or (result["status"] == "confirm" and not sure):
         return result["candidates"][: 1 if result["status"] == "accepted" else None]
     print(f"machine  {_ADVICE.get(result['reason'], _ASK_AGAIN)}")
     return []
+
+
+def _show(message: str) -> None:
+    print(f"board    {message.expandtabs(1)}")
 
 
 @contextlib.contextmanager

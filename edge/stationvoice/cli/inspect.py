@@ -9,6 +9,7 @@ from stationvoice_bridge.cli.display import print_json
 
 
 def inspect(bundle: str | None, names: bool, as_json: bool) -> None:
+    """Self-test a bundle, and print its facts or its names."""
     stored = BUNDLE.open(locate(bundle))
     with announcing_compiles():
         content = Recognizer(stored.content).warmed_up().bundle

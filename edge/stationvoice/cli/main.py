@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from stationvoice.cli.registry import Commands, add_bundle_option, add_json_option, fail
+from stationvoice.cli.registry import Commands, add_bundle_option, add_channel_option, add_json_option, fail
 from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.cli.options import add_bench_options, add_diag_options
 from stationvoice_bridge.errors import BridgeError
@@ -18,6 +18,7 @@ _SENTENCE_HELP = "a whole request instead of one name"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one subcommand, and give its exit status. Faults in the input are printed without a traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
@@ -52,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     recognize.add_argument("files", metavar="FILE", nargs="+")
     recognize.add_argument("--sentence", action="store_true", help=_SENTENCE_HELP)
+    add_channel_option(recognize)
     add_bundle_option(recognize)
     add_json_option(recognize)
 
@@ -59,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     listen.add_argument("--device", metavar="NAME", help="any part of the input's name (default: the system's)")
     listen.add_argument("--once", action="store_true", help="stop after one utterance")
     listen.add_argument("--sentence", action="store_true", help=_SENTENCE_HELP)
+    add_channel_option(listen)
     add_bundle_option(listen)
     add_json_option(listen)
 
@@ -91,6 +94,7 @@ def _add_service_commands(commands: Commands) -> None:
     serve.add_argument("--service-port", metavar="PORT", help="a second port, for diagnostics")
     serve.add_argument("--baud", metavar="N", type=int, help="for both ports")
     serve.add_argument("--device", dest="microphone", metavar="NAME", help="any part of the microphone's name")
+    add_channel_option(serve)
     serve.add_argument("--audio", metavar="F", type=Path, nargs="+", help="play files as the microphone, one a listen")
     serve.add_argument("--key", metavar="FILE", type=Path, help="the service key (default: where `key` writes it)")
 

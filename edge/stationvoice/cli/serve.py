@@ -4,6 +4,7 @@ import logging
 import signal
 from pathlib import Path
 
+from stationvoice.audio.capture import channels_needed
 from stationvoice.audio.microphone import Microphone
 from stationvoice.audio.sources import FilePlayer
 from stationvoice.bundle.format import BUNDLE
@@ -24,7 +25,8 @@ def serve(settings_path: Path | None, key: Path | None, audio: list[Path] | None
         raise StationVoiceError(f"no port: pass --port, or set `port` in {file.path}")
     recent, store = start_logging(), BundleStore(settings.bundle)
     loaded = store.load()
-    source = FilePlayer(audio) if audio else Microphone(settings.microphone)
+    channels = channels_needed(settings.channel, settings.echo_channel)
+    source = FilePlayer(audio, channels) if audio else Microphone(settings.microphone, channels)
     server = Server(settings, file, key or default_key_path(), store, loaded, source, recent)
     del loaded  # or this bundle would stay in memory after an update
     return_freed_memory()

@@ -42,13 +42,6 @@ class Hypothesis(NamedTuple):
     node: int  # where its pronunciation ends in the name tree
 
 
-class Decoding(NamedTuple):
-    """The n-best list, and the score that tells endpointing whether more speech is likely."""
-
-    hypotheses: list[Hypothesis]
-    unfinished: float  # the best score of a path that has only had a filler so far, or is pausing within a name
-
-
 class _Graph(NamedTuple):
     """A prefix tree, laid out for the kernel."""
 
@@ -80,23 +73,26 @@ class IsolatedWordDecoder:
         self._names = _Graph.of(vocabulary.names)
         self._endings = _Graph.of(vocabulary.endings)
 
-    def decode(self, scores: np.ndarray, count: int) -> Decoding:
-        """Return the best `count` entries for scores [frames, states], best first, and any that tie with the last."""
+    def decode(self, scores: np.ndarray, count: int, before: np.ndarray | None = None) -> list[Hypothesis]:
+        """Return the best `count` entries for scores [frames, states], best first, and any that tie with the last.
+
+        `before` [frames + 1] is the score of all that precedes a name at each frame; by default, silence and fillers.
+        """
         require(scores.ndim == 2 and scores.shape[1] > self._highest_state, "the scores do not fit the vocabulary")
         settings = self._settings
-        before = self._margin(scores, self._openings, 1, settings.filler_penalty, backwards=False)[:, 0].copy()
+        if before is None:
+            before = self._margin(scores, self._openings, 1, settings.filler_penalty, backwards=False)[:, 0].copy()
         after = self._margin(scores, self._endings, self._joints, settings.ending_penalty, backwards=True)
         after = after[::-1].copy()
         for beam in (settings.beam, np.inf):  # a very short clip can end before any surviving token is through a name
             totals, traces = np.full(self.entries, _LOG_ZERO), np.zeros((self.entries, 3), np.int32)
             limits = (beam, settings.max_tokens, settings.state_penalty)
-            pausing = _pass_tokens(scores, False, self._names, before, after, limits, 0, totals, traces)
+            _pass_tokens(scores, False, self._names, before, after, limits, 0, totals, traces)
             if (found := np.flatnonzero(totals > _LOG_ZERO)).size:
                 order = found[np.argsort(-totals[found], kind="stable")]
                 kept = order[totals[order] >= totals[order[:count][-1]]]
-                best = [Hypothesis(entry, float(totals[entry]), *traces[entry].tolist()) for entry in kept.tolist()]
-                return Decoding(best, max(pausing, float(before[-1])))
-        return Decoding([], float(before[-1]))
+                return [Hypothesis(entry, float(totals[entry]), *traces[entry].tolist()) for entry in kept.tolist()]
+        return []
 
     def states(self, node: int) -> np.ndarray:
         """Return the tied states of the pronunciation that ends at a node of the name tree."""
@@ -129,12 +125,11 @@ def _pass_tokens(
     stride: int,
     totals: np.ndarray,
     traces: np.ndarray,
-) -> float:
+) -> None:
     """Search one prefix tree. Tokens enter at frame t with `before[t]`, and leave with `after[t, joint]`.
 
     The best total after t frames is kept in `totals[t * stride + label]`, with its start, end and node in `traces` if
-    that has rows. Scores are relative to silence, so silence around a path adds nothing. Returns the best score left in
-    a pause.
+    that has rows. Scores are relative to silence, so silence around a path adds nothing.
     """
     states, parents, first_child, first_exit, exit_joints, exit_labels = graph
     max_beam, max_tokens, penalty = np.float32(limits[0]), limits[1], np.float32(limits[2])
@@ -182,8 +177,3 @@ def _pass_tokens(
                     if len(traces):
                         traces[slot, 0], traces[slot, 1], traces[slot, 2] = starts[node], t + 1, node
         beam = beam * np.float32(0.9) if count > max_tokens else min(max_beam, beam * np.float32(1.05))
-    pausing = _LOG_ZERO
-    for i in range(one, count):
-        if states[alive[i]] == SILENCE:
-            pausing = max(pausing, tokens[alive[i]])
-    return float(pausing)

@@ -1,163 +1,136 @@
-"""One turn of listening: finding where the passenger starts and stops.
+"""The endpointer: three rules over the near-speech detector's log odds. It knows nothing of decoding.
 
-    guard -> a quiet moment -> waiting -> onset -> speech -> pause -> result
-                                  ^                            |
-                                  +---- it was not speech -----+
+    onset       enough active steps start a segment
+    pause       `pause_ms` without one ends the segment, which is then scored
+    long pause  `long_pause_ms` without a new segment ends the utterance
 
-Levels propose, and the recogniser disposes. It runs early in each pause, while the pause is still being waited out.
-It says whether there was speech at all, and whether more is to be expected.
+Time is counted in steps of 20 ms, from the start of the listen. Earlier audio has negative times.
 """
 
-import collections
-from collections.abc import Set
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from stationvoice.audio.noise_tracker import FRAME_SECONDS, NoiseTracker, Thresholds, heights
-from stationvoice.audio.sources import Block
-from stationvoice.recognizer import DecodedUtterance, Recognizer
-from stationvoice.result import Reason, Result, Status
+from stationvoice.audio.steps import STEP_SECONDS
+from stationvoice.endpoint.detector import DELAYS
 from stationvoice_bridge.protocol.messages import MAX_SPEECH_SECONDS
 
-# In frames of 20 ms.
-_PRE_ROLL = 18  # kept from before the onset, for soft consonants
-_QUIET_FIRST = 10  # a sound that was going on as the guard time ended is the prompt's, until it pauses this long
-_ONSET_WINDOW, _ONSET_FRAMES = 5, 3  # a click is shorter
-_EARLY = 3  # the recogniser runs this long before a pause is over
-_WAITING_SLACK = 6  # an onset may be noticed this much later: less than the shortest name and pause
-_MAX_FRAMES = round(MAX_SPEECH_SECONDS / FRAME_SECONDS) - 1
-_THRESHOLD_AGE = 10
-_PEAK_SHARE = 0.42  # of the way from the background up to the utterance's peak: less is its echo, or someone else
-_FAINT_DB = 5.0  # a sound that peaks less far over the onset level, and is no name, is taken for background
-_FAINT_CONFIDENCE = 0.25
+MAX_STEPS = round(MAX_SPEECH_SECONDS / STEP_SECONDS)
+ACTIVE_ODDS = -1.0  # low, so that no passenger is missed; the segment as a whole is judged afterwards
+_ONSET_STEPS = 4  # a click is shorter
+_PROMPT_PAUSE_STEPS = 7  # ends a segment that began in the guard time, so that a quick passenger is not joined to it
+_NEARNESS_STEPS = 8  # the least that a segment is judged by
+_REVISION_STEPS = 4  # a revised estimate may move an end this much earlier
+_MISSING_ODDS = -1.5  # stand in for the steps that a shorter one lacks
+_KEPT_STEPS = MAX_STEPS + 200
+_ESTIMATED = -1 - np.array(DELAYS)  # which of the kept steps the detector's output is about
 
 
 @dataclass(frozen=True)
 class EndpointSettings:
-    onset_db: float = 5.0  # the least rise over the background that starts an utterance
-    pause_ms: int = 260  # that ends one
-    long_pause_ms: int = 720  # that ends one after a filler or a name that begins another, or a whole request
+    """docs/service.md explains each."""
+
+    onset_db: float = 5.0  # the least rise over the background that counts as speech
+    pause_ms: int = 240
+    long_pause_ms: int = 780
+
+
+class Segment(NamedTuple):
+    """Steps of speech with no pause among them."""
+
+    start: int
+    end: int
+
+
+def steps_in(seconds: float) -> int:
+    """The nearest number of steps."""
+    return round(seconds / STEP_SECONDS)
 
 
 class Endpointer:
-    """Feed it the frames that `NoiseTracker.add` gives, until `over`. Its clock is the audio."""
+    """Finds segments as the detector's estimates arrive and are revised."""
 
-    def __init__(
-        self,
-        recognizer: Recognizer,
-        noise_tracker: NoiseTracker,
-        settings: EndpointSettings,
-        guard: float = 0.0,
-        timeout: float = np.inf,
-        codes: Set[str] | None = None,
-        sentence: bool = False,
-    ) -> None:
-        self._recognizer, self._noise_tracker, self._settings, self._codes = recognizer, noise_tracker, settings, codes
-        self._guard, self._deadline = guard / FRAME_SECONDS, (guard + timeout) / FRAME_SECONDS
-        self._pause, self._long_pause = (
-            ms / 1000 / FRAME_SECONDS for ms in (settings.pause_ms, settings.long_pause_ms)
+    def __init__(self, settings: EndpointSettings, guard: int, now: int) -> None:
+        """`guard` is the step at which the guard time ends, and `now` is the first step that it will be given."""
+        self._pause, self._long_pause = steps_in(settings.pause_ms / 1000), steps_in(settings.long_pause_ms / 1000)
+        self._guard, self.now = guard, now
+        self._odds = np.full((2, _KEPT_STEPS), -np.inf)  # lenient and strict; the last is of the step before `now`
+        self._searched_from = now
+        self.open: Segment | None = None  # activity that has not paused yet
+
+    def step(self, odds: np.ndarray, lenient: np.ndarray | None = None) -> Segment | None:
+        """Take one step's log odds, one for each delay. Gives the segment that a pause has now ended, if any.
+
+        Segments are found from the `lenient` odds, which give a sound the benefit of the doubt.
+        """
+        self._odds[:, :-1] = self._odds[:, 1:]
+        self._odds[:, -1] = -np.inf
+        self._odds[:, _ESTIMATED] = odds if lenient is None else lenient, odds
+        self.now += 1
+        first = max(self._searched_from, min(self.open.start if self.open else self.now, self.now - 1 - max(DELAYS)))
+        first = max(first, self.now - MAX_STEPS)
+        active = first + np.flatnonzero(self._between(first, self.now) > ACTIVE_ODDS)
+        self.open = None
+        if not len(active):
+            return None
+        # Activity that reaches the step just revised may go on in the next revision.
+        horizon = active[-1] if self.now - 1 - active[-1] in DELAYS else self.now
+        pauses = np.flatnonzero(np.diff(active, append=horizon) > self._pause_after(active[0]))
+        if not len(pauses):
+            self.open = Segment(int(active[0]), int(active[-1]) + 1)
+            return None
+        self._searched_from = int(active[pauses[0]]) + 1
+        if pauses[0] + 1 < len(active):
+            self.open = Segment(int(active[pauses[0] + 1]), int(active[-1]) + 1)
+        return Segment(int(active[0]), self._searched_from) if pauses[0] + 1 >= _ONSET_STEPS else None
+
+    @property
+    def is_speech_under_way(self) -> bool:
+        """Whether the open activity is long and near enough to tell the controller of."""
+        return self.open is not None and int((self._between(*self.open, strict=True) > 0).sum()) >= _ONSET_STEPS
+
+    @property
+    def heard_lately(self) -> bool:
+        """Whether the detector itself has found near speech within its longest delay."""
+        return bool(self._between(self.now - max(DELAYS), self.now, strict=True).max() > 0)
+
+    def has_finished(self, end: int) -> bool:
+        """Whether a long pause has followed speech that ended at `end`."""
+        if self.now - end < self._long_pause or not (self.open and self.is_one_utterance(end, self.open.start)):
+            return self.now - end >= self._long_pause
+        # Activity that has had time to become speech, and has not, is not waited for.
+        odds = self._between(*self.open)
+        return self.now - self.open.start > 2 * _ONSET_STEPS and int((odds > 0).sum()) < _ONSET_STEPS
+
+    def is_one_utterance(self, end: int, start: int) -> bool:
+        """Whether less than a long pause lies between these steps."""
+        return start - end < self._long_pause
+
+    def steps_to_wait(self, end: int | None) -> int | None:
+        """How soon a rule could next apply, after speech that ended at `end`. `None` if nothing is under way."""
+        if self.open:
+            return max(0, self.open.end + self._pause_after(self.open.start) - self.now - _REVISION_STEPS)
+        return None if end is None else max(0, end + self._long_pause - self.now)
+
+    def nearness(self, segment: Segment, strict: bool = True) -> float:
+        """The log odds that a segment was spoken at the machine, by its likelier steps."""
+        count = max(_NEARNESS_STEPS, (segment.end - segment.start) // 3)
+        odds = np.pad(
+            self._between(*segment, strict),
+            (0, max(0, count - segment.end + segment.start)),
+            constant_values=_MISSING_ODDS,
         )
-        if sentence:  # people stop to think between the parts of a request
-            self._pause = self._long_pause
-        self.sentence = sentence
-        self.over = self.heard_sound = self.waited_for_more = False
-        self.result: Result | None = None  # still None once over: it timed out
-        self._elapsed = self._quiet = self._look_at = 0
-        self._since_loss = np.inf
-        self._frames: list[np.ndarray] = []
-        self._recent: collections.deque[float] = collections.deque(maxlen=_ONSET_WINDOW)
-        self._peak: float | None = None  # while there is speech
-        self._decoded: DecodedUtterance | None = None
-        self._armed = False
-        self._thresholds: Thresholds | None = None
-        if len(noise_tracker.bands):
-            self._thresholds = noise_tracker.thresholds(settings.onset_db)
-            for height in heights(noise_tracker.bands[-2 * _QUIET_FIRST :], self._thresholds.noise).tolist():
-                self._count_quiet(height, self._thresholds.onset)
+        return float(np.sort(odds)[-count:].mean())
 
-    @property
-    def quiet_seconds(self) -> float:
-        return self._quiet * FRAME_SECONDS
+    def core(self, segment: Segment) -> Segment:
+        """The segment without the doubtful steps at its edges."""
+        odds = self._between(*segment)
+        sure = np.flatnonzero(odds >= min(0.0, odds.max()))
+        return Segment(segment.start + int(sure[0]), segment.start + int(sure[-1]) + 1)
 
-    @property
-    def slack_seconds(self) -> float:
-        """So much more audio may gather before it is pushed, and no result will come later for it."""
-        if self._peak is None:
-            return _WAITING_SLACK * FRAME_SECONDS
-        return max(0, self._look_at - self._quiet) * FRAME_SECONDS
+    def _pause_after(self, start: int) -> int:
+        return min(self._pause, _PROMPT_PAUSE_STEPS) if start < self._guard else self._pause
 
-    @property
-    def samples(self) -> np.ndarray:
-        """The utterance so far, from a little before its onset."""
-        return np.concatenate(self._frames)
-
-    def push(self, block: Block) -> None:
-        """Passes the block on to the background too."""
-        frames, bands = self._noise_tracker.add(block.samples)
-        if block.lost_before:
-            self._since_loss = 0
-        for frame, powers in zip(frames, bands, strict=True):
-            if self.over:
-                break
-            if self._thresholds is None or self._elapsed % _THRESHOLD_AGE == 0:
-                self._thresholds = self._noise_tracker.thresholds(self._settings.onset_db)
-            self._elapsed += 1
-            self._since_loss += 1
-            self._frames.append(frame)
-            step = self._wait if self._peak is None else self._follow
-            step(float(heights(powers[None], self._thresholds.noise)[0]), self._thresholds)
-
-    def lose_audio(self) -> None:
-        """End the listen, because the rest of the audio will not come."""
-        self.reject(Reason.LOST_AUDIO)
-
-    def reject(self, reason: Reason) -> Result:
-        """End the turn."""
-        self.result, self.over = Result(Status.REJECTED, reason).as_request(self.sentence), True
-        return self.result
-
-    def _count_quiet(self, height: float, threshold: float) -> None:
-        """It takes two loud frames in a row to break a pause."""
-        loud = height > threshold and bool(self._recent) and self._recent[-1] > threshold
-        self._recent.append(height)
-        self._quiet = 0 if loud else self._quiet + 1
-
-    def _wait(self, height: float, thresholds: Thresholds) -> None:
-        self._count_quiet(height, thresholds.onset)
-        del self._frames[: -_PRE_ROLL if self._armed else -_QUIET_FIRST]
-        if not self._armed:
-            self._armed = self._elapsed >= self._guard and self._quiet >= _QUIET_FIRST
-        elif sum(recent > thresholds.onset for recent in self._recent) >= _ONSET_FRAMES:
-            self._peak, self._quiet, self._look_at, self.heard_sound = max(self._recent), 0, 0, True
-        self.over = self._peak is None and self._elapsed >= self._deadline
-
-    def _follow(self, height: float, thresholds: Thresholds) -> None:
-        self._peak = max(self._peak or height, height)
-        self._count_quiet(
-            height, max(thresholds.hold, thresholds.typical + _PEAK_SHARE * (self._peak - thresholds.typical))
-        )
-        if len(self._frames) >= _MAX_FRAMES:
-            self.reject(Reason.TOO_LONG)
-        elif self._quiet <= 1:
-            self._decoded, self._look_at = None, max(2, round(self._pause) - _EARLY)
-        elif self._quiet == self._look_at:
-            self._decoded = self._hear()
-            if self._decoded.cut_short and self._quiet < self._long_pause:  # the name goes on, under the noise
-                self._decoded, self._look_at = None, self._quiet + _EARLY
-            elif self._is_background(self._decoded.result, faint=self._peak < thresholds.onset + _FAINT_DB):
-                self._peak = self._decoded = None
-                del self._frames[: -self._quiet]
-        if self._decoded and self._quiet >= (self._long_pause if self._decoded.expects_more else self._pause):
-            self.result, self.waited_for_more, self.over = self._decoded.result, self._decoded.expects_more, True
-            if self._since_loss < len(self._frames):
-                self.reject(Reason.LOST_AUDIO)
-
-    def _hear(self) -> DecodedUtterance:
-        stream = self._recognizer.stream(self._noise_tracker.rate, self._codes, sentence=self.sentence)
-        stream.push(self.samples)
-        return stream.decoded()
-
-    @staticmethod
-    def _is_background(result: Result, faint: bool) -> bool:
-        return result.reason is Reason.NO_SPEECH or (faint and result.confidence < _FAINT_CONFIDENCE)
+    def _between(self, start: int, end: int, strict: bool = False) -> np.ndarray:
+        return self._odds[int(strict), _KEPT_STEPS + start - self.now : _KEPT_STEPS + end - self.now]

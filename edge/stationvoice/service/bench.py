@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from stationvoice import samples
+from stationvoice.audio.capture import Capture
 from stationvoice.audio.files import read_audio
-from stationvoice.audio.noise_tracker import NoiseTracker
-from stationvoice.audio.sources import BLOCK_SECONDS, Block
-from stationvoice.endpoint.endpointer import Endpointer, EndpointSettings
+from stationvoice.audio.sources import ManualSource
+from stationvoice.endpoint.endpointer import EndpointSettings
+from stationvoice.endpoint.listen import Listen
 from stationvoice.errors import AudioError
 from stationvoice.kernels.int8_dot import INSTRUCTIONS
 from stationvoice.kernels.jit import target
@@ -63,13 +64,17 @@ def _recognising(recognizer: Recognizer, file: Path, sentence: bool) -> Job:
 
 
 def _waiting(recognizer: Recognizer) -> Job:
-    """Make a job that endpoints one block of a listen in which nobody speaks."""
-    hiss = 0.002 * np.random.default_rng(0).standard_normal(round(BLOCK_SECONDS * _MICROPHONE_RATE), np.float32)
-    endpointer = Endpointer(recognizer, NoiseTracker(_MICROPHONE_RATE), EndpointSettings())
+    """Make a job that captures and endpoints a listen in which nobody speaks, as often as the service wakes for it."""
+    capture = Capture(ManualSource())
+    listen = Listen(recognizer, capture.noise_tracker, EndpointSettings())
+    capture.start(listen, 0.0, lambda: None)
+    seconds = listen.slack_seconds
+    hiss = 0.002 * np.random.default_rng(0).standard_normal((round(seconds * _MICROPHONE_RATE), 1), np.float32)
 
     def job() -> float:
-        endpointer.push(Block(hiss, _MICROPHONE_RATE, lost_before=False))
-        return BLOCK_SECONDS
+        capture.source.feed.put(hiss, _MICROPHONE_RATE)
+        capture.pump()
+        return seconds
 
     return job
 

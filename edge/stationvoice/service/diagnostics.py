@@ -66,14 +66,15 @@ class Diagnostics:
     def _on_level(self, client: Client, request: requests.Level) -> Message:
         kiosk = self._kiosk
         kiosk.process_audio()
-        meter = {} if kiosk.source.trouble else kiosk.capture.noise_tracker.meter()
-        if not meter or kiosk.capture.noise_tracker.dead:
+        channel, channels = (0, []) if kiosk.source.trouble else kiosk.capture.levels()
+        meter = channels[channel] if channels else {}
+        if not meter or kiosk.capture.is_dead:
             verdict = "dead" if meter else "missing"
         elif meter["clipped"] > _CLIPPING_SHARE:
             verdict = "clipping"
         else:
             verdict = "noisy" if meter["floor_db"] > _NOISY_FLOOR_DB else "ok"
-        return {**meter, "verdict": verdict}
+        return {**meter, "verdict": verdict, "channel": channel, "channels": channels}
 
     @handles(requests.Log)
     def _on_log(self, client: Client, request: requests.Log) -> Message:
@@ -88,7 +89,7 @@ class Diagnostics:
     def _on_selftest(self, client: Client, request: requests.Selftest) -> Message:
         """Test the microphone, the bundle in memory, and the copy that the next start would load."""
         kiosk = self._kiosk
-        checks = {"microphone": kiosk.source.trouble or ("no signal" if kiosk.capture.noise_tracker.dead else "ok")}
+        checks = {"microphone": kiosk.source.trouble or ("no signal" if kiosk.capture.is_dead else "ok")}
         try:
             kiosk.loaded.recognizer.self_test()
             checks["bundle"] = "the active one would not load" if self._store.would_fall_back(kiosk.loaded) else "ok"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from stationvoice.audio.capture import Capture
 from stationvoice.audio.sources import Source
-from stationvoice.endpoint.endpointer import Endpointer
+from stationvoice.endpoint.listen import Listen
 from stationvoice.result import Reason, Result, Status
 from stationvoice.service.clients import Client
 from stationvoice.service.dispatch import handles
@@ -24,12 +24,13 @@ from stationvoice_bridge.protocol.messages import MAX_SALE_MESSAGE, PROTOCOL_VER
 log = logging.getLogger(__name__)
 
 _ENVELOPE_BYTES = 32  # for a result's op and id
+_PARTIAL_CHARACTERS = 400  # at most 1,600 bytes
 
 
-class _Listen(NamedTuple):
+class _OpenListen(NamedTuple):
     client: Client
     id: int
-    endpointer: Endpointer
+    listener: Listen
 
 
 class Kiosk:
@@ -41,11 +42,11 @@ class Kiosk:
     def __init__(self, source: Source, loaded: LoadedBundle, settings: Settings, wake: Callable[[], None]) -> None:
         self.source, self.loaded, self.settings = source, loaded, settings
         self._wake = wake
-        self.capture = Capture(source)
+        self.capture = Capture(source, settings.channel, settings.echo_channel)
         self.counters = Counters()
         self.clients: set[Client] = set()
         self.faults: set[str] = set()
-        self._listen: _Listen | None = None
+        self._listen: _OpenListen | None = None
         self._next_bundle: LoadedBundle | None = None  # waits for the end of the listen
         self._version = version("stationvoice")
         self.switch_bundle(loaded)
@@ -63,6 +64,7 @@ class Kiosk:
             "vocabulary": self.vocabulary_hash,
             "names": len(self.loaded.recognizer.codes),
             "sentences": self.loaded.recognizer.bundle.language is not None,
+            "barge_in": self.settings.echo_channel is not None,
             "faults": sorted(self.faults),
         }
 
@@ -129,15 +131,17 @@ class Kiosk:
             raise Refused("unknown_code", f"not in the vocabulary: {', '.join(unknown[:10])}")
         if request.sentence and not self.loaded.recognizer.bundle.language:
             raise Refused("bad_request", "this bundle has no domain for whole requests")
+        if request.barge_in and self.settings.echo_channel is None:
+            raise Refused("bad_request", "barge_in needs the setting echo_channel, or the prompt would be recognised")
         if self.source.trouble:
             raise Refused("no_microphone", self.source.trouble)
-        guard, timeout = request.guard_ms / 1000, request.timeout_ms / 1000
+        guard, timeout = 0.0 if request.barge_in else request.guard_ms / 1000, request.timeout_ms / 1000
         recognizer = self.loaded.recognizer.with_thresholds(self.settings.accept, self.settings.confirm)
-        endpointer = Endpointer(
+        listener = Listen(
             recognizer, self.capture.noise_tracker, self.settings.endpointing, guard, timeout, codes, request.sentence
         )
-        self._listen = _Listen(client, request.id, endpointer)
-        self.capture.start(endpointer, guard, self._wake)
+        self._listen = _OpenListen(client, request.id, listener)
+        self.capture.start(listener, guard, self._wake)
         client.send("listening", request.id)
 
     def _cancel(self, client: Client, request_id: int | None = None) -> None:
@@ -149,30 +153,34 @@ class Kiosk:
     def process_audio(self) -> None:
         """Process the audio that has arrived, and send the faults, progress or result that follow from it."""
         listen, started = self._listen, time.monotonic()
-        speech_sent = listen and listen.endpointer.heard_sound
+        speech_sent, partial_sent = (
+            (listen.listener.heard_speech, listen.listener.partial_text) if listen else (False, "")
+        )
         self.capture.pump()
         trouble = self.source.trouble
         self.set_fault("microphone_missing", trouble)
-        self.set_fault("microphone_dead", "no signal" if self.capture.noise_tracker.dead and not trouble else None)
+        self.set_fault("microphone_dead", "no signal" if self.capture.is_dead and not trouble else None)
         if listen is None:
             return
-        endpointer = listen.endpointer
-        if endpointer.heard_sound and not speech_sent:
+        listener = listen.listener
+        if listener.heard_speech and not speech_sent:
             listen.client.send("speech", listen.id)
-        if endpointer.result:
-            lost = endpointer.result.reason is Reason.LOST_AUDIO
-            latency = None if lost else endpointer.quiet_seconds + time.monotonic() - started
-            self._report(listen, endpointer.result, latency)
-        elif endpointer.over:
+        if listener.partial_text != partial_sent and not listener.over:
+            listen.client.send("partial", listen.id, text=listener.partial_text[:_PARTIAL_CHARACTERS])
+        if listener.result:
+            timed = listener.result.reason not in (Reason.LOST_AUDIO, Reason.TOO_EARLY, Reason.TOO_LONG)
+            latency = listener.quiet_seconds + time.monotonic() - started if timed else None
+            self._report(listen, listener.result, latency)
+        elif listener.over:
             listen.client.send("timeout", listen.id)
             self._end("timeout")
 
     def lose_audio(self) -> None:
         """End the listen under way, if any, with `lost_audio`."""
         if self._listen:
-            self._report(self._listen, self._listen.endpointer.reject(Reason.LOST_AUDIO), None)
+            self._report(self._listen, self._listen.listener.reject(Reason.LOST_AUDIO), None)
 
-    def _report(self, listen: _Listen, result: Result, latency: float | None) -> None:
+    def _report(self, listen: _OpenListen, result: Result, latency: float | None) -> None:
         """Send a result, and end the listen.
 
         Candidates are dropped from the end until it fits in `MAX_SALE_MESSAGE`. If the slots' own candidates do not
@@ -183,10 +191,10 @@ class Kiosk:
         while len(pack(result.as_dict())) > MAX_SALE_MESSAGE - _ENVELOPE_BYTES:
             has_alternatives = len(result.candidates) > len(result.slots or ())
             shorter = dataclasses.replace(result, candidates=result.candidates[:-1])
-            result = shorter if has_alternatives else listen.endpointer.reject(Reason.TOO_LONG)
+            result = shorter if has_alternatives else listen.listener.reject(Reason.TOO_LONG)
         listen.client.send("result", listen.id, **result.as_dict())
         log.info("%s %s", result.status, result.reason or f"{result.confidence:.2f}")  # never the station: privacy
-        self.counters.count_result(result, latency, listen.endpointer.waited_for_more)
+        self.counters.count_result(result, latency, len(listen.listener.phrases) > 1)
         self._end(None)
 
     def _end(self, ending: str | None) -> None:

@@ -26,15 +26,15 @@ class Counters:
         self._latencies: collections.deque[float] = collections.deque(maxlen=_LATENCIES)
 
     def count_result(self, result: Result, latency: float | None, waited_for_more: bool) -> None:
-        """Count a result. `latency` is in seconds from the end of speech, or `None` if audio was lost.
+        """Count a result. `latency` is in seconds from the end of speech, or `None` if that is not known.
 
-        A result that waited out the long pause is left out of the latency percentiles.
+        `waited_for_more` says that the passenger went on after a pause.
         """
         self._waited_for_more += waited_for_more
         self.endings[result.status.value] += 1
         if result.reason:
             self._reasons[result.reason.value] += 1
-        if latency is not None and not waited_for_more:
+        if latency is not None:
             self._latencies.append(latency)
 
     def report(self) -> dict[str, object]:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stationvoice.audio.convert import Resampler
-from stationvoice.audio.sources import Block
+from stationvoice.audio.sources import RATE
+from stationvoice.audio.steps import Steps
 from stationvoice.service.clients import Client
 from stationvoice.service.dispatch import handles
 from stationvoice.service.kiosk import Kiosk
@@ -16,7 +16,6 @@ from stationvoice_bridge.protocol.messages import Message
 
 log = logging.getLogger(__name__)
 
-_RATE = 16000
 _FETCH_BYTES = 8192
 
 
@@ -62,16 +61,13 @@ class _Recording:
 
     def __init__(self, client: Client, request: requests.Record, on_done: Callable[[], None]) -> None:
         self.client, self.id, self._on_done = client, request.id, on_done
-        self._size = 2 * (request.milliseconds * _RATE // 1000)  # bytes
+        self._size = 2 * (request.milliseconds * RATE // 1000)  # bytes
         self._data = bytearray()
-        self._resamplers: dict[int, Resampler] = {}
 
-    def add(self, block: Block) -> None:
-        if block.rate not in self._resamplers:
-            self._resamplers[block.rate] = Resampler(block.rate, _RATE)
-        samples = np.nan_to_num(self._resamplers[block.rate].push(block.samples)).clip(-1, 1)
+    def add(self, steps: Steps) -> None:
+        samples = steps.samples.clip(-1, 1)
         self._data += np.round(32767 * samples).astype("<i2").tobytes()
         if len(self._data) >= self._size:
             self.client.recording = bytes(self._data[: self._size])
-            self.client.reply(self.id, {"rate": _RATE, "size": self._size})
+            self.client.reply(self.id, {"rate": RATE, "size": self._size})
             self._on_done()

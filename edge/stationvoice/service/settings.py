@@ -10,6 +10,7 @@ import tomlkit
 import tomlkit.exceptions
 from msgspec import Meta, Struct
 
+from stationvoice.audio.convert import MAX_CHANNELS
 from stationvoice.endpoint.endpointer import EndpointSettings
 from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.atomic import write_atomically
@@ -17,6 +18,8 @@ from stationvoice_bridge.transport.port import BAUDS, PortSettings
 
 # What `diag set` may change. The ports are left out, so that a technician cannot cut the connection.
 TUNABLE = ("accept", "confirm", "onset_db", "pause_ms", "long_pause_ms")
+
+Channel = Annotated[int, Meta(ge=0, lt=MAX_CHANNELS)]
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +31,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     parity: Literal["none", "even", "odd"] = "none"
     stop_bits: Literal[1, 2] = 1
     microphone: str | None = None
+    channel: Channel | None = None  # None: the first that carries sound
+    echo_channel: Channel | None = None
     bundle: str | None = None
     accept: Annotated[float, Meta(gt=0.5, le=1)] | None = None  # None: the bundle's own
     confirm: Annotated[float, Meta(ge=0, le=1)] | None = None
@@ -38,6 +43,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.long_pause_ms < self.pause_ms:
             raise ValueError("long_pause_ms cannot be less than pause_ms")
+        if self.channel is not None and self.channel == self.echo_channel:
+            raise ValueError("echo_channel must be another channel than channel")
         if self.port is not None and self.port == self.service_port:
             raise ValueError("service_port must be another port than port")
 

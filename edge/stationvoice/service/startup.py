@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 
 from stationvoice.bundle.format import BUNDLE, Bundle
+from stationvoice.endpoint.warm_up import warm_up_listening
 from stationvoice.kernels.jit import COMPILING, on_first_cache_miss, on_first_compile
 from stationvoice.recognizer import Recognizer
 
@@ -22,15 +23,24 @@ def prepare_recognizer(bundle: Bundle, notify: Callable[[str], None]) -> Recogni
 
     def compile_in_child() -> None:
         announce()
-        command = [sys.executable, "-P", "-m", "stationvoice", "inspect", "/dev/stdin"]
+        command = [sys.executable, "-P", "-m", __name__]
         with contextlib.suppress(OSError):  # whatever it leaves undone is compiled here
             subprocess.run(command, input=BUNDLE.encode(bundle), capture_output=True, check=False)
 
     with on_first_cache_miss(compile_in_child), on_first_compile(announce):
-        return Recognizer(bundle).warmed_up()
+        return _load_kernels(bundle)
+
+
+def _load_kernels(bundle: Bundle) -> Recognizer:
+    warm_up_listening()
+    return Recognizer(bundle).warmed_up()
 
 
 def return_freed_memory() -> None:
     """Give freed heap memory back to the system. glibc would keep what loading or replacing a bundle has freed."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
+
+
+if __name__ == "__main__":  # the child process of `prepare_recognizer`
+    _load_kernels(BUNDLE.decode(sys.stdin.buffer.read()))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stationvoice_bridge.atomic import check_destination, write_atomically
-from stationvoice_bridge.cli.display import describe_result, show
+from stationvoice_bridge.cli.display import describe_partial, describe_result, show
 from stationvoice_bridge.client.controller import Controller
 from stationvoice_bridge.client.technician import Technician
 from stationvoice_bridge.errors import BridgeError
@@ -17,7 +17,7 @@ from stationvoice_bridge.protocol.messages import MAX_BUNDLE_BYTES, Message
 from stationvoice_bridge.transport.port import PortSettings
 
 _METER_SECONDS = 0.2
-_METER_WIDTH, _METER_RANGE_DB = 30, 80
+_METER_WIDTH, _METER_RANGE_DB = 20, 80  # a line must fit 80 columns, or it could not be redrawn
 
 
 def diag(
@@ -62,11 +62,18 @@ class _Actions:
         print(f"timing the board for {seconds:g} s", file=sys.stderr)
         self._show(self._request("bench", milliseconds=round(1000 * seconds)))
 
-    def listen(self, timeout: float, codes: list[str] | None, sentence: bool) -> int:
+    def listen(self, timeout: float, codes: list[str] | None, sentence: bool, barge_in: bool) -> int:
         def show_progress(progress: str) -> None:
             print(progress, file=sys.stderr)
 
-        outcome = self._technician.controller.listen(timeout, codes, on_progress=show_progress, sentence=sentence)
+        outcome = self._technician.controller.listen(
+            timeout,
+            codes,
+            sentence=sentence,
+            barge_in=barge_in,
+            on_progress=show_progress,
+            on_partial=lambda text: show_progress(describe_partial(text)),
+        )
         result = outcome.result
         if result is None:
             if outcome.ending != "timeout":
@@ -81,12 +88,14 @@ class _Actions:
         if seconds is None and not live:
             seconds = 1.0
         level: Message = {}
+        drawn = ""
         with contextlib.suppress(KeyboardInterrupt):
             for _ in itertools.count() if seconds is None else range(max(1, round(seconds / _METER_SECONDS))):
                 time.sleep(_METER_SECONDS)
                 level = self._request("level")
                 if live:
-                    print(f"\r{_meter(level)}\x1b[K", end="", flush=True)
+                    erase = "\r" + "\x1b[A" * drawn.count("\n") + "\x1b[J"  # up to the first line, and clear below
+                    print(erase + (drawn := _meter(level)), end="", flush=True)
         self._show(level, "" if live else _meter(level))
         return 0 if level.get("verdict") not in ("dead", "missing") else 1
 
@@ -134,11 +143,18 @@ class _Actions:
 
 
 def _meter(level: Message) -> str:
-    """Format a reply to `level` as a one-line bar meter."""
+    """Format a reply to `level` as a bar meter: a line for each channel, with the passenger's marked among several."""
     if level.get("level_db") is None:
         return f"microphone: {level.get('verdict')}"
-    bar = "#" * round(_METER_WIDTH * min(1, max(0, 1 + level["level_db"] / _METER_RANGE_DB)))
+    if len(channels := level.get("channels", ())) < 2:  # an older board does not send them
+        return f"{_bar(level)}  {level['verdict']}"
+    lines = [f"{'>' if i == level['channel'] else ' '} {i} {_bar(readings)}" for i, readings in enumerate(channels)]
+    return "\n".join([*lines, f"the passenger's channel is {level['channel']}: {level['verdict']}"])
+
+
+def _bar(readings: Message) -> str:
+    bar = "#" * round(_METER_WIDTH * min(1, max(0, 1 + readings["level_db"] / _METER_RANGE_DB)))
     return (
-        f"{bar:.<{_METER_WIDTH}} {level['level_db']:4.0f} dB  floor {level['floor_db']:4.0f}  "
-        f"peak {level['peak_db']:4.0f}  clipped {level['clipped']:.1%}  {level['verdict']}"
+        f"{bar:.<{_METER_WIDTH}} {readings['level_db']:4.0f} dB  floor {readings['floor_db']:4.0f}  "
+        f"peak {readings['peak_db']:4.0f}  clipped {readings['clipped']:.1%}"
     )

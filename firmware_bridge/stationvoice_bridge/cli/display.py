@@ -36,6 +36,11 @@ def describe_result(result: Message) -> str:
     return f"{result['status']}\t" + ", ".join(f"{c['name']} [{c['code']}] {c['confidence']:.2f}" for c in shown)
 
 
+def describe_partial(text: str) -> str:
+    """Format the text of a `partial` as one line for a person to read."""
+    return f"partial\t{text or '(withdrawn)'}"
+
+
 def _plain(value: object) -> str:
     if isinstance(value, dict):
         value = [f"{name} {_plain(part)}" for name, part in value.items()]

@@ -17,6 +17,7 @@ from stationvoice_bridge.transport.port import Port, PortSettings
 
 _REPLY_SECONDS = 60.0
 _GRACE_SECONDS = 5.0
+_PROGRESS = ("listening", "speech")
 
 
 class Ending(StrEnum):
@@ -57,6 +58,7 @@ class Controller:
         self._inboxes: dict[int, queue.SimpleQueue[Message]] = {}
         self._listening: int | None = None  # the open listen's id
         self._cancelled = False
+        self._knows_barge_in = False  # a `hello` of this session had the field, whether true or false
         self._port = Port(port, self._settings, is_controller=True, on_event=self._on_event)
         self._port.start(must_open=True)
 
@@ -106,11 +108,18 @@ class Controller:
         guard: float = 0.15,
         on_progress: Callable[[str], None] | None = None,
         sentence: bool = False,
+        *,
+        barge_in: bool = False,
+        on_partial: Callable[[str], None] | None = None,
     ) -> Outcome:
         """Wait up to `timeout` seconds for speech to start, after `guard` seconds for the prompt's echo to fade.
 
-        `on_progress` gets "listening" and "speech". With `sentence`, the result has the slots of a whole request.
-        Raises `Refused` if the board will not listen.
+        With `sentence`, the result has the slots of a whole request. `barge_in` says that the prompt is still playing:
+        `guard` is then ignored, and `timeout` must cover the rest of the prompt.
+
+        `on_progress` gets "listening" and "speech". `on_partial` gets the text heard so far, which is only for the
+        screen; an empty text withdraws the last. Both run on the calling thread. Raises `Refused` if the board will not
+        listen.
         """
         if isinstance(codes, str):
             raise TypeError("codes must be a list of codes, not one string")
@@ -119,6 +128,12 @@ class Controller:
             fields["codes"] = list(codes)
         if sentence:
             fields["sentence"] = True
+        if barge_in:
+            fields["barge_in"] = True
+            try:
+                self._check_barge_in()
+            except LinkReset:
+                return Outcome(Ending.LINK_RESET)
         if not self._one_listen.acquire(blocking=False):
             raise BridgeError("a listen is already under way: cancel it first")
         try:
@@ -131,7 +146,7 @@ class Controller:
                 reply = None
                 try:
                     self._port.send(request, session)
-                    reply = _last_reply(inbox, time.monotonic() + longest, on_progress)
+                    reply = _last_reply(inbox, time.monotonic() + longest, on_progress, on_partial)
                 finally:
                     with self._lock:
                         self._listening, cancelled = None, self._cancelled
@@ -156,6 +171,11 @@ class Controller:
             self._inboxes[self._listening].put({"op": Ending.CANCELLED})
             return True
 
+    def _check_barge_in(self) -> None:
+        """Raise `Refused` for a board that predates `barge_in`. It would ignore the field, and recognise the prompt."""
+        if not self._knows_barge_in and "barge_in" not in self.hello():
+            raise Refused("bad_request", "this board's version has no barge_in")
+
     @contextlib.contextmanager
     def _exchange(self) -> Iterator[tuple[int, queue.SimpleQueue[Message], int]]:
         """Yield a new request id, the inbox for its replies, and the link's session number.
@@ -179,11 +199,13 @@ class Controller:
     def _on_event(self, event: Event, _session: int) -> None:
         message = unpack(event) if isinstance(event, bytes) else None
         with self._lock:
+            if message and message["op"] == "hello":
+                self._knows_barge_in = "barge_in" in message
             if event is Change.UP:
                 self._up.set()
             elif event is Change.DOWN:
                 self._up.clear()
-                self.faults = set()
+                self.faults, self._knows_barge_in = set(), False
                 for inbox in self._inboxes.values():
                     inbox.put({"op": Ending.LINK_RESET})
             elif message and message["id"] in self._inboxes:
@@ -197,13 +219,18 @@ class Controller:
 
 
 def _last_reply(
-    inbox: queue.SimpleQueue[Message], deadline: float, on_progress: Callable[[str], None] | None
+    inbox: queue.SimpleQueue[Message],
+    deadline: float,
+    on_progress: Callable[[str], None] | None,
+    on_partial: Callable[[str], None] | None,
 ) -> Message | None:
-    """Pass on a listen's progress until the reply that ends it. Return that reply, or `None` at `deadline`."""
+    """Pass on a listen's progress and partials until the reply that ends it. Return that, or `None` at `deadline`."""
     with contextlib.suppress(queue.Empty):
         while (reply := inbox.get(timeout=max(0, deadline - time.monotonic())))["op"] not in (*Ending, "error"):
-            if on_progress:
+            if on_progress and reply["op"] in _PROGRESS:
                 on_progress(reply["op"])
+            elif on_partial and reply["op"] == "partial":
+                on_partial(reply.get("text", ""))
         return reply
     return None
 

@@ -44,6 +44,7 @@ class Listen(Request, frozen=True):
     codes: Annotated[frozenset[str], Meta(min_length=1)] | None = None
     same_codes: bool = False
     sentence: bool = False
+    barge_in: bool = False  # the prompt is still playing, so there is no guard time
 
 
 class Cancel(Request, frozen=True):
@@ -55,7 +56,7 @@ class Status(Request, frozen=True):
 
 
 class Level(Request, frozen=True):
-    """Ask for the microphone's level, noise floor and clipping."""
+    """Ask for each input channel's level, noise floor and clipping."""
 
 
 class Selftest(Request, frozen=True):

@@ -5,7 +5,8 @@ import pytest
 import scipy.signal
 
 from stationvoice.audio import echo as module
-from stationvoice.audio.echo import LATENCY, RATE, EchoCanceller
+from stationvoice.audio.echo import LATENCY, EchoCanceller
+from stationvoice.audio.sources import RATE
 
 
 def hiss(seconds, level, seed=0):

@@ -32,7 +32,7 @@ def pause(frames):
 
 def evidence(scores, relative=True):
     search, loop = decoder(NAMES), phone_loop(TYING, lambda first, second: True)
-    best = search.decode(scores, count=1).hypotheses[0]
+    best = search.decode(scores, count=1)[0]
     assert best.entry == 0
     return ConfidenceExtractor(search, TYING, NORMS, loop, SETTINGS, relative).extract(scores, best)
 

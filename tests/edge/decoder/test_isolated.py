@@ -20,7 +20,7 @@ def test_every_name_gets_the_score_of_its_best_wrapping(names, frames, seed):
         rests = [(states(name), 0), (states(name + JOINED), 0.5), ([*states(name), 0, *states(DETACHED)], 0.5)]
         paths = itertools.product(openings, rests)
         expected[entry] = max(best_path(scores, first + rest) - a - b for (first, a), (rest, b) in paths)
-    found = decoder(names).decode(scores, count=10).hypotheses
+    found = decoder(names).decode(scores, count=10)
     assert {h.entry: h.score for h in found} == pytest.approx(
         {e: s for e, s in expected.items() if s > -np.inf}, abs=1e-3
     )
@@ -33,15 +33,15 @@ def ideal(chain):
 
 def test_the_name_is_located_inside_its_wrapping():
     search = decoder([("a", "a"), ("a", "c")], SearchSettings(beam=30, filler_penalty=1, ending_penalty=1))
-    best = search.decode(ideal([0, *states(FILLER), 0, *states(("a", "c", *JOINED)), 0]), count=1).hypotheses[0]
+    best = search.decode(ideal([0, *states(FILLER), 0, *states(("a", "c", *JOINED)), 0]), count=1)[0]
     assert (best.entry, best.start, best.end) == (1, 5, 11)
     assert search.states(best.node).tolist() == states(("a", "c", *JOINED))[:6]
 
 
 def test_homophones_all_come_back_however_few_are_asked_for():
-    assert len(decoder([("a", "b")] * 4).decode(ideal(states("ab")), count=2).hypotheses) == 4
+    assert len(decoder([("a", "b")] * 4).decode(ideal(states("ab")), count=2)) == 4
 
 
 def test_a_name_is_found_even_if_the_beam_lost_them_all():
     search = decoder([("a", "b", "c"), ("b",)], SearchSettings(beam=5))
-    assert search.decode(ideal(states("abc")[:5]), count=1).hypotheses[0].entry == 1
+    assert search.decode(ideal(states("abc")[:5]), count=1)[0].entry == 1

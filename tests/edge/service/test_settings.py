@@ -2,7 +2,7 @@ import pytest
 
 from stationvoice.service.settings import Settings, SettingsFile
 from stationvoice_bridge.protocol.keys import default_key_path
-from tests.conftest import ROOT
+from tests.conftest import ROOT, run_process
 
 
 @pytest.mark.parametrize(
@@ -13,12 +13,25 @@ from tests.conftest import ROOT
         ("prot = 'x'", "prot"),
         ("baud = 300", "baud"),
         ("accept = 0.4", "accept"),
+        ("channel = -1", "$.channel"),
+        ("channel = 999", "$.channel"),
+        ("channel = 'left'", "$.channel"),
+        ("echo_channel = 0.5", "$.echo_channel"),
+        ("channel = 1\necho_channel = 1", "echo_channel must be another channel"),
     ],
 )
 def test_bad_settings(run, tmp_path, text, cause):
     (tmp_path / "s.toml").write_text(text)
     status, _, err = run("serve", "--settings", tmp_path / "s.toml")
     assert status == 1 and cause in err
+
+
+@pytest.mark.parametrize("setting", ["channel = 1", "echo_channel = 1"])
+def test_a_channel_that_the_audio_lacks(tmp_path, small_bundle, corpus, setting):
+    (tmp_path / "s.toml").write_text(f"port = 'loop://'\n{setting}")
+    options = ("--settings", tmp_path / "s.toml", "--bundle", small_bundle, "--audio", corpus / "test-51-1.wav")
+    done = run_process("serve", *options, timeout=100)
+    assert done.returncode == 1 and "it has no channel 1" in done.stderr
 
 
 def test_the_example_settings_name_every_setting(tmp_path):

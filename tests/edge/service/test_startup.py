@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,3 +50,14 @@ def test_the_service_has_its_kernels_compiled_elsewhere(tmp_path, small_bundle, 
     cold = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
     (first, told), (second, told_in_all) = memory(), memory()
     assert (told, told_in_all) == (1, 1) and first < 1.15 * second
+
+
+@pytest.mark.native
+def test_no_cached_kernel_brings_in_numbas_linear_algebra():
+    """It would cost every start 20 MB."""
+    script = (
+        "import sys; from stationvoice.endpoint.warm_up import warm_up_listening; from stationvoice import Recognizer;"
+        "warm_up_listening(); Recognizer.load().warmed_up(); print('numba.np.linalg' in sys.modules)"
+    )
+    answers = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
+    assert answers[1] == "False\n"  # the first run may have had to compile

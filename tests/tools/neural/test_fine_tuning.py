@@ -85,6 +85,6 @@ def test_two_processes_under_torchrun(run, corpus, small_model, folder, tmp_path
         launcher.append(f"--master-port={probe.getsockname()[1]}")
     arguments = ["-m", "stationvoice", "train", tmp_path / "r.toml", "--data", corpus, "-o", tmp_path, "--jobs", "1"]
     said = subprocess.run([*launcher, *arguments], capture_output=True, encoding="utf-8", check=False, timeout=300)
-    assert (said.returncode, said.stderr.count("training the network on")) == (0, 1), said.stderr
+    assert (said.returncode, said.stderr.count("training the network on the cpu\n")) == (0, 1), said.stderr
     assert packed_accuracy(run, corpus, tmp_path) >= 0.9
     assert "8-bit" in run("inspect", tmp_path / "n.svb").out

@@ -36,9 +36,9 @@ class Bench:
         self._recognizer = tasks.recognizer(BUNDLE.read(locate(None)).model, tasks.stations(task))
         BUNDLE.write(self._path, self._recognizer.bundle)
         self._noise = np.concatenate([0.01 * n / n.std() for n in audio.read_sounds(data / "noise/test", RATE)])
-        faded = [(text, faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)]
+        words = [(text, faded(s, rate)) for text, s, rate in tasks.in_vocabulary(task)]
         level = np.float32(0.01 * 10 ** (_SNR / 20))
-        self._words = [(text, word * level / audio.speech_power(word, RATE) ** 0.5) for text, word in faded]
+        self._words = [(text, word * level / audio.speech_power(word, RATE) ** 0.5) for text, word in words]
 
     def latency(self) -> None:
         """Time results from when a word's last sample reaches the audio server, so playback's delay counts too."""
@@ -55,22 +55,25 @@ class Bench:
                 before = cpu_seconds(service.pid)
                 time.sleep(_IDLE_SECONDS)
                 print(f"idle CPU: {(cpu_seconds(service.pid) - before) / _IDLE_SECONDS:.2%}")
-                delays: dict[bool, list[float]] = {False: [], True: []}
+                delays: dict[str, list[float]] = {"partial": [], "result": []}
+                partials: list[float] = []
                 words, streamed, as_files = self._words[:: len(self._words) // (self._count or 120)], 0, 0
                 for text, word in words:
-                    waited = controller.request("status")["waited_for_more"]
+                    partials.clear()
                     speaker.say(word)
-                    result, arrived = controller.listen(timeout=3).result, time.monotonic()
+                    result = controller.listen(timeout=3, on_partial=lambda _: partials.append(time.monotonic())).result
+                    arrived = time.monotonic()
                     rig.eventually(lambda: speaker.ended)
                     if result:
-                        delays[controller.request("status")["waited_for_more"] > waited].append(arrived - speaker.ended)
+                        delays["result"].append(arrived - speaker.ended)
+                        delays["partial"] += [at - speaker.ended for at in partials[-1:]]
                     as_file = self._recognizer.recognize(np.concatenate(speaker.played), RATE)
                     streamed += tasks.ranks_first(result, text)
                     as_files += _is_right(as_file, text) and as_file.status != "rejected"
         print(f"right and not rejected, of {len(words)}: {streamed} through the service, {as_files} as files")
-        for waited, seconds in delays.items():
+        for message, seconds in delays.items():
             spread = np.round(1000 * np.percentile(seconds, [50, 95])) if seconds else None
-            print(f"{'waited for more' if waited else 'others'}: {len(seconds)} results, ms at p50 and p95: {spread}")
+            print(f"{message}: {len(seconds)} messages, ms at p50 and p95: {spread}")
 
     def update(self) -> None:
         """Time an update to the default bundle with one station more, at 115200 baud."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from stationvoice.audio.sources import Feed
+from stationvoice.audio.sources import ManualSource
 from stationvoice.service.health import RecentLog
 from stationvoice.service.server import Server
 from stationvoice.service.settings import SettingsFile
@@ -38,14 +38,13 @@ def hiss(seconds: float, level: float = 0.002, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).normal(0, level, round(seconds * RATE)).astype(np.float32)
 
 
-class ScriptedSource:
+class ScriptedSource(ManualSource):
     """An audio source that delivers `clip` at each listen, all at once, and nothing in between."""
 
-    hung = False
+    name = "script"
 
     def __init__(self) -> None:
-        self.feed, self.name = Feed(), "script"
-        self.trouble: str | None = None
+        super().__init__()
         self.clip: np.ndarray | None = None
         self._quiet = hiss(1)
         self.play(self._quiet)
@@ -59,9 +58,6 @@ class ScriptedSource:
         if self.clip is not None:
             noisy = self.clip + np.resize(self._quiet, len(self.clip))
             self.play(np.concatenate([self._quiet[: RATE // 2], noisy, self._quiet]))
-
-    def close(self) -> None:
-        pass
 
 
 @contextlib.contextmanager

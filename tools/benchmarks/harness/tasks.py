@@ -77,7 +77,7 @@ def examine(recognizer: Recognizer, heard: Iterable[Clip]) -> Examined:
     names = {entry.name for entry in entries}
     for text, samples, rate in heard:
         evidence, scores = None, scores_of(recognizer, samples, rate)
-        if scores is not None and (best := recognizer.decoder.decode(scores, 1).hypotheses):
+        if scores is not None and (best := recognizer.decoder.decode(scores, 1)):
             evidence = recognizer.confidence_extractor.extract(scores, best[0])
         examined.append((evidence, bool(evidence and entries[best[0].entry].name == text), text not in names))
     return examined

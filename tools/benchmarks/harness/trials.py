@@ -9,7 +9,8 @@ import numpy as np
 
 from benchmarks.harness import tasks
 from benchmarks.harness.worker import RATE, SAMPLE_BYTES
-from stationvoice.audio.convert import Resampler, as_channels, to_mono
+from stationvoice.audio.channels import main_channel
+from stationvoice.audio.convert import Resampler, as_channels
 from stationvoice_tools.corpus import audio
 from stationvoice_tools.corpus.audio import faded
 from stationvoice_tools.corpus.manifest import read_manifest
@@ -40,7 +41,7 @@ class PcmClip(NamedTuple):
     @classmethod
     def of(cls, text: str, samples: np.ndarray, rate: int = RATE, speech_end: float | None = None) -> PcmClip:
         """Convert samples at any rate. By default the speech ends with the clip."""
-        mono = Resampler(rate, RATE).push(to_mono(as_channels(samples)), last=True)
+        mono = Resampler(rate, RATE).push(main_channel(as_channels(samples)), last=True)
         pcm = np.round(mono / max(1.0, np.abs(mono).max()) * _FULL_SCALE).astype(np.int16)
         return cls(text, pcm.tobytes(), speech_end or len(pcm) / RATE)
 

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -14,8 +15,11 @@ from stationvoice_tools.corpus.audio import measured_snr
 from stationvoice_tools.corpus.layouts import read_corpus
 from stationvoice_tools.evaluation.conditions import Conditions
 from stationvoice_tools.evaluation.scoring import AnswerKey, Run, Summary, run_clip, summarise
+lazy from stationvoice_tools.cli.evaluate_live import evaluate_live
 lazy from stationvoice_tools.reports.evaluation import write_report  # matplotlib is slow to import
 lazy from stationvoice_tools.reports.page import check_page
+
+_LIVE_SNR_DB = 15.0
 
 
 def evaluate(
@@ -28,8 +32,19 @@ def evaluate(
     rate: int | None,
     report: Path | None,
     rival: str | None,
+    live: bool,
+    **live_options: Any,
 ) -> int:
     """Score a bundle on a manifest, and print the summary. The exit status is 1 if any clip is unreadable."""
+    if live:
+        if not (noise and rooms) or rate or report or rival:
+            raise StationVoiceError(
+                "--live needs --rooms and --noise, and cannot go with --rate, --report or --compare"
+            )
+        conditions = Conditions(noise, _LIVE_SNR_DB if snr is None else snr, rooms)
+        return evaluate_live(manifest, bundle, as_json, conditions, **live_options)
+    if given := [name for name, value in live_options.items() if value is not None]:
+        raise StationVoiceError(f"--{given[0]} needs --live")
     if snr is not None and noise is None:
         raise StationVoiceError("--snr needs --noise")
     if rival and not report:

@@ -5,7 +5,7 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from stationvoice.cli.registry import Commands, add_bundle_option, add_json_option
+from stationvoice.cli.registry import Commands, add_bundle_option, add_channel_option, add_json_option
 
 
 def add_commands(commands: Commands) -> None:
@@ -44,6 +44,15 @@ def add_commands(commands: Commands) -> None:
     train.add_argument("--jobs", metavar="N", type=_positive, help="threads (default: one for each core)")
     train.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers share these files")
 
+    summary = "train the near-speech detector from a recipe"
+    detector = commands.add("train-detector", summary, "stationvoice_tools.cli.train_detector:train", extra="neural")
+    detector.add_argument("path", metavar="RECIPE.toml", type=Path)
+    detector.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
+    detector.add_argument(
+        "--data", metavar="DIR", type=Path, help="where the recipe's paths start (default: its folder)"
+    )
+    detector.add_argument("--jobs", metavar="N", type=_positive, help="threads (default: one for each core)")
+
     pack = add("pack", "quantise a trained model and bundle it with a station list", "cli.pack:pack")
     pack.add_argument("folder", metavar="DIR", type=Path)
     pack.add_argument("--vocab", dest="stations", metavar="STATIONS", type=Path, required=True)
@@ -55,13 +64,22 @@ def add_commands(commands: Commands) -> None:
     add_bundle_option(evaluate)
     add_json_option(evaluate)
     evaluate.add_argument("--noise", metavar="DIR", type=Path, help="mix in these recordings (a folder or one file)")
-    evaluate.add_argument("--snr", metavar="DB", type=float, help="the level of --noise (default: 10)")
+    evaluate.add_argument("--snr", metavar="DB", type=float, help="the level of --noise (default: 10; live, 15)")
     evaluate.add_argument("--rooms", metavar="DIR", type=Path, help="play the clips through these impulse responses")
     evaluate.add_argument("--rate", metavar="HZ", type=_positive, help="reduce the clips to this sample rate")
     evaluate.add_argument("--report", metavar="OUT.html", type=Path, help="also write a page with tables and plots")
     evaluate.add_argument(
         "--compare", dest="rival", metavar="B", help="a second bundle, beside the first in the report"
     )
+
+    live = evaluate.add_argument_group("live scenes")
+    summary = "play the names in a hall with --rooms and --noise, through the service's listening code"
+    live.add_argument("--live", action="store_true", help=summary)
+    live.add_argument("--scenes", metavar="A,B", help="only these kinds of scene")
+    live.add_argument("--count", metavar="N", type=_positive, help="scenes of each kind (default: one for each name)")
+    live.add_argument("--bystanders", metavar="TSV", type=Path, help="more talkers, beside the manifest's impostors")
+    live.add_argument("--answers", metavar="TSV", type=Path, help="clips of 네 and 아니요, to say before names")
+    live.add_argument("--settings", metavar="FILE", type=Path, help="the service's, for its thresholds and pauses")
 
     drawing: dict[str, Any] = {"action": _Drawing, "default": argparse.SUPPRESS}
     summary = "draw the decision trees; for a training run's folder, also the threshold plots"
@@ -77,6 +95,7 @@ def add_commands(commands: Commands) -> None:
     )
     record.add_argument("--device", metavar="NAME", help="any part of the microphone's name")
     record.add_argument("--audio", metavar="F", type=Path, nargs="+", help="play files as the microphone, one a take")
+    add_channel_option(record)
     add_bundle_option(record)
     _add_selection_options(record)
 

@@ -8,6 +8,7 @@ import filelock
 from msgspec.structs import replace
 
 from stationvoice import Reason, Recognizer
+from stationvoice.audio.capture import channels_needed
 from stationvoice.audio.microphone import Microphone
 from stationvoice.audio.sources import FilePlayer, Source
 from stationvoice.cli.loading import load_recognizer
@@ -28,6 +29,7 @@ def record(
     count: int,
     bundle: str | None,
     device: str | None,
+    channel: int | None,
     audio: list[Path] | None,
     columns: list[tuple[str, str]],
     where: list[tuple[str, str]],
@@ -46,9 +48,10 @@ def record(
     (output / speaker).mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(output / ".lock", blocking=False):
-            source: Source = FilePlayer(audio) if audio else Microphone(device)
+            channels = channels_needed(channel, None)
+            source: Source = FilePlayer(audio, channels) if audio else Microphone(device, channels)
             with contextlib.closing(source):
-                _prompt_for_names(RecordingSession(recognizer, source, output, speaker), prompts, count)
+                _prompt_for_names(RecordingSession(recognizer, source, output, speaker, channel), prompts, count)
     except filelock.Timeout:
         raise StationVoiceError(f"someone else is recording into {output}") from None
 
@@ -73,7 +76,7 @@ def _prompt_for_names(session: RecordingSession, prompts: Prompts, count: int) -
 
 def _record_name(session: RecordingSession, name: str) -> None:
     recording = session.listen()
-    if recording is None or recording.result.reason in (Reason.TOO_LONG, Reason.LOST_AUDIO):
+    if recording is None or recording.result.reason in (Reason.TOO_LONG, Reason.TOO_EARLY, Reason.LOST_AUDIO):
         print(f"  not kept: {recording.result.reason if recording else 'nothing was heard'}")
         return
     problem = session.problem_with(recording, name)

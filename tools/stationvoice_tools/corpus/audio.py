@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 lazy from scipy.signal import fftconvolve
 
+from stationvoice.audio.channels import main_channel
 from stationvoice.audio.clipping import clipped_samples, peaks_of
-from stationvoice.audio.convert import Resampler, as_channels, to_mono
+from stationvoice.audio.convert import Resampler, as_channels
 from stationvoice.audio.files import read_audio
 from stationvoice.errors import StationVoiceError
 from stationvoice.features.activity import signal_to_noise
@@ -33,13 +34,15 @@ def measured_snr(samples: np.ndarray, rate: int) -> float:
     if len(samples) < rate // 10 or not np.isfinite(samples).all():
         return np.nan
     bank = FeatureConfig().bank
-    return signal_to_noise(bank.energies(Resampler(rate, bank.rate).push(to_mono(as_channels(samples)), last=True)))
+    return signal_to_noise(
+        bank.energies(Resampler(rate, bank.rate).push(main_channel(as_channels(samples)), last=True))
+    )
 
 
 def read_mono(path: Path, rate: int, max_seconds: float, start: float = 0.0, end: float | None = None) -> np.ndarray:
     """float32 [samples] at `rate`, from `start` to `end` seconds of a file."""
     channels, source_rate = read_recording(path, max_seconds, start, end)
-    return Resampler(source_rate, rate).push(to_mono(channels), last=True)
+    return Resampler(source_rate, rate).push(main_channel(channels), last=True)
 
 
 def sound_files(place: str | Path | None) -> list[Path]:
@@ -98,7 +101,7 @@ def add_noise(samples: np.ndarray, noise: np.ndarray, power: float, snr_db: floa
 def faded(samples: np.ndarray, rate: int) -> np.ndarray:
     """Mono, with 10 ms fades that remove the clicks of a clip that was cut from running speech."""
     ramp = np.minimum(1, np.arange(len(samples), dtype=np.float32) / (0.01 * rate))
-    return to_mono(as_channels(samples)) * ramp * ramp[::-1]
+    return main_channel(as_channels(samples)) * ramp * ramp[::-1]
 
 
 def between_silences(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:

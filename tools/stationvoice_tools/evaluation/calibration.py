@@ -46,7 +46,7 @@ def cases_of(recognizer: Recognizer, scores: np.ndarray | None, codes: Set[str])
     if scores is None:
         return [None]
     entries = recognizer.bundle.vocabulary.entries
-    n_best = recognizer.decoder.decode(scores, HYPOTHESES).hypotheses
+    n_best = recognizer.decoder.decode(scores, HYPOTHESES)
     views = [(n_best, 1.0)]
     if codes:
         views.append(([h for h in n_best if entries[h.entry].code not in codes], _HIDDEN_WEIGHT))

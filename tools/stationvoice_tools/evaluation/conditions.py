@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stationvoice.audio.convert import Resampler, check_rate, to_mono
+from stationvoice.audio.channels import main_channel
+from stationvoice.audio.convert import Resampler, check_rate
 from stationvoice.errors import StationVoiceError
 from stationvoice_bridge.protocol.messages import MAX_SPEECH_SECONDS
 from stationvoice_tools.corpus import audio
@@ -50,7 +51,7 @@ class Conditions:
         channels, rate = audio.read_recording(utterance.path, MAX_SPEECH_SECONDS, utterance.start, utterance.end)
         if not (self.noise or self.rooms or self.rate) or not len(channels) or not np.isfinite(channels).all():
             return channels, rate
-        samples, random = to_mono(channels), np.random.default_rng(number)
+        samples, random = main_channel(channels), np.random.default_rng(number)
         if rooms := _rooms(self.rooms, rate):
             room = rooms[number % len(rooms)]
             samples = audio.convolve(np.pad(samples, (0, round(_ECHO_SECONDS * rate))), room / np.linalg.norm(room))

@@ -10,11 +10,13 @@ import soundfile
 
 from stationvoice import Recognizer, Result
 from stationvoice.audio.capture import Capture
-from stationvoice.audio.sources import Source
-from stationvoice.endpoint.endpointer import Endpointer, EndpointSettings
+from stationvoice.audio.sources import RATE, Source
+from stationvoice.endpoint.endpointer import EndpointSettings
+from stationvoice.endpoint.listen import Listen
+from stationvoice.endpoint.warm_up import warm_up_listening
 from stationvoice.errors import AudioError, StationVoiceError
 from stationvoice_bridge.atomic import write_atomically
-from stationvoice_tools.corpus.audio import is_clipped, measured_snr
+from stationvoice_tools.corpus.audio import measured_snr
 from stationvoice_tools.corpus.manifest import read_manifest
 from stationvoice_tools.evaluation.scoring import AnswerKey
 from stationvoice_tools.io.tables import read_text
@@ -23,7 +25,7 @@ _HEADER = "path\tspeaker\ttext"
 _GUARD_SECONDS = 0.15  # ignored at the start, for the click of the key
 _PATIENCE_SECONDS = 6.0  # for the speaker to begin
 _ENDPOINTING = EndpointSettings(pause_ms=500)
-_MIN_PEAK, _MIN_SNR_DB = 0.01, 10.0
+_MIN_PEAK, _MIN_SNR_DB, _MAX_CLIPPED = 0.01, 10.0, 0.001
 
 
 class Recording(NamedTuple):
@@ -32,18 +34,20 @@ class Recording(NamedTuple):
     samples: np.ndarray
     rate: int
     result: Result
+    clipped: float  # the share of the microphone's samples
 
 
 class RecordingSession:
     """One speaker's recordings in a site's folder. The manifest is written after each, so stopping loses nothing."""
 
-    def __init__(self, recognizer: Recognizer, source: Source, folder: Path, speaker: str) -> None:
+    def __init__(self, recognizer: Recognizer, source: Source, folder: Path, speaker: str, channel: int | None) -> None:
         if source.trouble:
             raise AudioError(source.trouble)
         self.speaker = speaker
         self.manifest = folder / "manifest.tsv"
         self._recognizer = recognizer
-        self._capture = Capture(source)
+        warm_up_listening()
+        self._capture = Capture(source, channel)
         self._key = AnswerKey(recognizer.bundle.vocabulary.entries)
         self._text = _HEADER
         self._rows: list[tuple[str, str]] = []  # speaker and text
@@ -67,13 +71,15 @@ class RecordingSession:
 
     def listen(self) -> Recording | None:
         """Capture one utterance. Returns None if nobody speaks in time."""
-        endpointer = self._capture.listen(
-            lambda noise: Endpointer(self._recognizer, noise, _ENDPOINTING, _GUARD_SECONDS, _PATIENCE_SECONDS),
+        listen = self._capture.listen(
+            lambda noise: Listen(self._recognizer, noise, _ENDPOINTING, _GUARD_SECONDS, _PATIENCE_SECONDS),
             _GUARD_SECONDS,
         )
-        if endpointer.result is None:
+        if listen.result is None:
             return None
-        return Recording(endpointer.samples, self._capture.noise_tracker.rate, endpointer.result)
+        if not listen.phrases:  # it was rejected before any was heard
+            return Recording(np.empty(0, np.float32), RATE, listen.result, clipped=0.0)
+        return Recording(listen.samples, RATE, listen.result, max(p.clipped for p in listen.phrases))
 
     def save(self, recording: Recording, name: str) -> None:
         """Write a recording as FLAC and list it in the manifest. It replaces this speaker's earlier one of `name`."""
@@ -88,8 +94,8 @@ class RecordingSession:
 
     def problem_with(self, recording: Recording, name: str) -> str | None:
         """Why a recording of `name` may be unusable, as a sentence for the speaker, or None if it seems good."""
-        samples, rate, result = recording
-        if is_clipped(samples):
+        samples, rate, result, clipped = recording
+        if clipped > _MAX_CLIPPED:
             return "It is clipped: turn the gain down, or stand further back"
         if np.abs(samples).max() < _MIN_PEAK:
             return "It is very quiet: turn the gain up, or stand closer"
