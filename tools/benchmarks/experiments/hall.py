@@ -98,6 +98,7 @@ def _played(data: Path, bundle: str | None, count: int) -> Iterator[list[object]
                     sounddevice.play(scene.channels, RATE, latency=0.04)
                     time.sleep(scene.listen_at / RATE)
                     real = controller.listen(TIMEOUT_SECONDS / 2).result
+                    sounddevice.stop()
                     simulated = run_scene(recognizer, scene, EndpointSettings()).result
                     pairs.append((_outcome(real), _outcome(simulated.as_dict() if simulated else None)))
                 yield [
