@@ -292,12 +292,18 @@ class Listen:
             self.over = True
 
     def _may_lack_its_start(self, result: Result) -> bool:
-        """Whether a first syllable may have been lost in the guard time, as 서 of 서대전."""
+        """Whether a first syllable may have been lost in the guard time or taken for noise, as 서 of 서대전."""
         first, follows = self._phrases[0], self._endpointer.is_one_utterance
         if first.is_early or follows(self._cut_end, first.segment.start):
             return True
         is_after_a_sound = len(self._phrases) > 1 or follows(self._prompt_end, first.segment.start)
-        if result.status is not Status.ACCEPTED or not is_after_a_sound:
+        if result.status is not Status.ACCEPTED or not (is_after_a_sound or self._follows_a_loud_sound(first)):
             return False
         name, entries = result.candidates[0].name, self._recognizer.bundle.vocabulary.entries
         return any(entry.name.endswith(name) and entry.name != name for entry in entries)
+
+    def _follows_a_loud_sound(self, phrase: _Phrase) -> bool:
+        """Whether anything nearly as loud as a phrase came within a long pause before it, speech or not."""
+        start, pause = phrase.segment.start, steps_in(self._settings.long_pause_ms / 1000)
+        before = self._between(start - pause - _LONGEST_SYLLABLES, start - _LULL)
+        return any(step.power > _AS_LOUD * phrase.power for step in before)

@@ -149,6 +149,13 @@ def test_a_name_whose_first_syllable_fell_in_the_guard_time_is_not_accepted(with
     assert heard.result.status == "confirm"
 
 
+def test_a_name_that_ends_another_is_not_accepted_after_a_sound_taken_for_noise(with_suffixes, word):
+    name = word("대전")
+    burst = np.random.default_rng(0).normal(0, 0.7 * name.std(), RATE // 6)
+    assert hear(with_suffixes, quiet(1), name).first == ("accepted", "대전")
+    assert hear(with_suffixes, quiet(0.5), burst, quiet(0.4), name).first == ("confirm", "대전")
+
+
 def test_a_soft_onset_is_kept(small, word):
     samples = word("서울").copy()
     samples[:1300] *= 0.15
