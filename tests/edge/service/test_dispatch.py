@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.harness.rig import ScriptedSource, serving
+from stationvoice.endpoint.endpointer import EndpointSettings
 from stationvoice.service.dispatch import Dispatcher, handles
 from stationvoice.service.updates import Updater
 from stationvoice_bridge import Controller, Refused
@@ -42,7 +43,7 @@ def test_wrong_replayed_and_missing_keys_change_nothing(run, tmp_path, small_bun
     def refused(error, action):
         with pytest.raises(Refused, match=error):
             action()
-        assert controller.request("get")["pause_ms"] == 260
+        assert controller.request("get")["pause_ms"] == EndpointSettings().pause_ms
 
     def fresh():
         return controller.request("challenge")["challenge"]
