@@ -53,7 +53,7 @@ class Endpointer:
 
     def __init__(self, settings: EndpointSettings, guard: int, now: int) -> None:
         """`guard` is the step at which the guard time ends, and `now` is the first step that it will be given."""
-        self._pause, self._long_pause = steps_in(settings.pause_ms / 1000), steps_in(settings.long_pause_ms / 1000)
+        self._pause, self.long_pause = steps_in(settings.pause_ms / 1000), steps_in(settings.long_pause_ms / 1000)
         self._guard, self.now = guard, now
         self._odds = np.full((2, _KEPT_STEPS), -np.inf)  # lenient and strict; the last is of the step before `now`
         self._searched_from = now
@@ -97,21 +97,21 @@ class Endpointer:
 
     def has_finished(self, end: int) -> bool:
         """Whether a long pause has followed speech that ended at `end`."""
-        if self.now - end < self._long_pause or not (self.open and self.is_one_utterance(end, self.open.start)):
-            return self.now - end >= self._long_pause
+        if self.now - end < self.long_pause or not (self.open and self.is_one_utterance(end, self.open.start)):
+            return self.now - end >= self.long_pause
         # Activity that has had time to become speech, and has not, is not waited for.
         odds = self._between(*self.open)
         return self.now - self.open.start > 2 * _ONSET_STEPS and int((odds > 0).sum()) < _ONSET_STEPS
 
     def is_one_utterance(self, end: int, start: int) -> bool:
         """Whether less than a long pause lies between these steps."""
-        return start - end < self._long_pause
+        return start - end < self.long_pause
 
     def steps_to_wait(self, end: int | None) -> int | None:
         """How soon a rule could next apply, after speech that ended at `end`. `None` if nothing is under way."""
         if self.open:
             return max(0, self.open.end + self._pause_after(self.open.start) - self.now - _REVISION_STEPS)
-        return None if end is None else max(0, end + self._long_pause - self.now)
+        return None if end is None else max(0, end + self.long_pause - self.now)
 
     def nearness(self, segment: Segment, strict: bool = True) -> float:
         """The log odds that a segment was spoken at the machine, by its likelier steps."""

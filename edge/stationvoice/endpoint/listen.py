@@ -177,7 +177,7 @@ class Listen:
         if end > self._guard + _GUARD_GRACE and self._endpointer.nearness(segment) >= FAR_ODDS:
             self._cut_end = end
             if start >= 0 or end > self._guard + _LONGEST_PROMPT_TAIL:  # no prompt, so nobody need wait for more
-                self._deadline = min(self._deadline, end + steps_in(self._settings.long_pause_ms / 1000))
+                self._deadline = min(self._deadline, end + self._endpointer.long_pause)
 
     def _lenient_odds(self, logits: np.ndarray) -> np.ndarray:
         """The detector's odds for each delay, raised where levels say that it may be missing a passenger."""
@@ -304,6 +304,6 @@ class Listen:
 
     def _follows_a_loud_sound(self, phrase: _Phrase) -> bool:
         """Whether anything nearly as loud as a phrase came within a long pause before it, speech or not."""
-        start, pause = phrase.segment.start, steps_in(self._settings.long_pause_ms / 1000)
+        start, pause = phrase.segment.start, self._endpointer.long_pause
         before = self._between(start - pause - _LONGEST_SYLLABLES, start - _LULL)
         return any(step.power > _AS_LOUD * phrase.power for step in before)
